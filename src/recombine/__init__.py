@@ -1,0 +1,1 @@
+"""Measure how models fail on unseen combinations, and train models that fail less."""

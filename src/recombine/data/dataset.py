@@ -1,0 +1,123 @@
+"""A data set is a table of factors and targets, and a store that hands out inputs by row number."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from recombine.files import digest
+
+Rows = NDArray[np.int64]
+Modality = Literal["image", "molecule"]
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A column to split on. `codes` holds each row's position in `levels`, or -1 for a blank."""
+
+    name: str
+    levels: tuple[str, ...]
+    ordered: bool
+    codes: NDArray[np.int32]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A column to predict. A yes/no target's `levels` are its (negative, positive) spellings."""
+
+    name: str
+    kind: Literal["class", "binary", "number"]
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+
+
+class Inputs(Protocol):
+    """Some rows' inputs, ready for batching."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, positions: Rows) -> Any:
+        """One batch, by position among these rows: uint8 images [B, H, W, C], or packed graphs."""
+
+
+class Store(ABC):
+    """Where a table's inputs come from. Making one is cheap: nothing is decoded until it is asked for."""
+
+    modality: ClassVar[Modality]
+
+    @abstractmethod
+    def stamp(self) -> str:
+        """A hash that changes when the inputs do."""
+
+    @abstractmethod
+    def preparation(self, image_size: int | None) -> dict[str, Any]:
+        """How a new model should be fed, as JSON: for images {"side": 64, "channels": 3}."""
+
+    @abstractmethod
+    def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
+        """These rows' inputs, in this order. Unreadable ones are all named in one `InputError`."""
+
+    @abstractmethod
+    def identities(self, rows: Rows) -> NDArray[np.int64]:
+        """A number for each row, equal where the inputs are the same."""
+
+    def problems(self, rows: Rows) -> dict[int, str]:
+        """Those of the rows that cannot be read, each with the reason."""
+        return {}
+
+
+@dataclass(eq=False)
+class Source:
+    """What a reader finds, before the user's settings give the columns their roles."""
+
+    name: str
+    frame: pd.DataFrame
+    store: Store | None = None
+    # Settings that a named set or a layout brings along, such as its factors. The user's own win.
+    defaults: dict[str, Any] = field(default_factory=dict)
+    # Published orthotopic thresholds: by c, then by factor.
+    thresholds: dict[int, dict[str, int]] = field(default_factory=dict)
+    # The makers' split: rows by part.
+    official: dict[str, Rows] | None = None
+    # The published set that this one is or stands in for; `--preset paper` looks its settings up here.
+    preset: str | None = None
+
+
+@dataclass(eq=False)
+class Dataset:
+    """`labels` [rows, targets] holds a level's position, 0 or 1, or the number; NaN is a blank.
+
+    `usable` is false for rows that no split may use: a blank factor, an unreadable molecule.
+    """
+
+    source: Source
+    factors: list[Factor]
+    targets: list[Target]
+    labels: NDArray[np.float64]
+    usable: NDArray[np.bool_]
+    # What the user was warned of while reading, for the page.
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.usable)
+
+    @property
+    def modality(self) -> Modality | None:
+        return self.source.store.modality if self.source.store else None
+
+    @cached_property
+    def codes(self) -> NDArray[np.int32]:
+        """Level positions [rows, factors]."""
+        columns = [factor.codes for factor in self.factors]
+        return np.stack(columns, axis=1) if columns else np.empty((len(self), 0), np.int32)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when anything that a run depends on does: factors, targets or inputs."""
+        store = self.source.store
+        names = [(f.name, f.levels) for f in self.factors] + [(t.name, t.levels) for t in self.targets]
+        return digest(names, self.codes.tobytes(), self.labels.tobytes(), store.stamp() if store else None)

@@ -1,0 +1,40 @@
+"""The one error that users are meant to see, and the ways to word it."""
+
+import difflib
+import importlib
+import logging
+from collections.abc import Iterable
+from types import ModuleType
+
+log = logging.getLogger("recombine")
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message names the cause and the fix."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one suggested."""
+    known = list(known)
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    hint = f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"Choose from: {listed(known, 20)}."
+    return InputError(f"Unknown {what} {name!r}. {hint}")
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, and how many more there are."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module}, which could not be imported ({error}). "
+            f"In your clone of recombine, run: pip install '.[{extra}]'"
+        ) from error

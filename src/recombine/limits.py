@@ -1,0 +1,8 @@
+"""Sizes past which an input is refused at once. All lie well above real use."""
+
+IMAGE_PIXELS = 250_000_000
+IMAGE_SIDE = 2048
+SMILES_CHARACTERS = 10_000
+ARCHIVE_BYTES = 64 * 2**30
+LEVELS = 10_000
+STUDY_RUNS = 100_000

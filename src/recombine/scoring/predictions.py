@@ -1,0 +1,23 @@
+"""What a model says about some rows, whoever trained it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Arrays [rows, targets], with NaN where there is nothing to say.
+
+    `values` holds a class's position among its levels, a yes/no target's probability, or the number.
+    `confidence` is the probability of a predicted class; `spread`, an ensemble's standard deviation.
+    """
+
+    values: NDArray[np.float64]
+    confidence: NDArray[np.float64] | None = None
+    spread: NDArray[np.float64] | None = None
+
+    def __getitem__(self, rows: NDArray) -> "Predictions":
+        confidence, spread = (None if part is None else part[rows] for part in (self.confidence, self.spread))
+        return Predictions(self.values[rows], confidence, spread)

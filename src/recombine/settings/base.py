@@ -1,0 +1,82 @@
+"""What all settings share: how flags spell lists and tables, and how mistakes are worded."""
+
+from collections.abc import Mapping
+from os import PathLike, fspath
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from recombine.errors import InputError, unknown
+
+
+def _items(value: Any) -> Any:
+    """'a, b' as a list. A real list is left alone, so that a name may hold a comma."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _assignments(value: Any) -> Any:
+    """'a=1,2' 'b=3', or 'a=1,2,b=3', as {'a': '1,2', 'b': '3'}."""
+    if not isinstance(value, str | list | tuple):
+        return value
+    table: dict[str, str] = {}
+    for text in [value] if isinstance(value, str) else value:
+        name = None
+        for piece in str(text).split(","):
+            if "=" in piece:
+                name, _, piece = (side.strip() for side in piece.partition("="))
+            if name is None:
+                raise ValueError("write it as NAME=VALUE")
+            table[name] = f"{table[name]},{piece}" if name in table else piece
+    return table
+
+
+def _patterns(value: Any) -> Any:
+    """'name=text' as {'name': 'text'}, where the text may hold commas and equals signs."""
+    if not isinstance(value, str | list | tuple):
+        return value
+    pairs = [str(text).partition("=") for text in ([value] if isinstance(value, str) else value)]
+    if not all(name and text for name, _, text in pairs):
+        raise ValueError("write it as NAME=VALUE")
+    return {name.strip(): text for name, _, text in pairs}
+
+
+Names = Annotated[list[str], BeforeValidator(_items)]
+Integers = Annotated[list[int], BeforeValidator(_items)]
+NamesByName = Annotated[dict[str, Names], BeforeValidator(_assignments)]
+CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(_assignments)]
+TextByName = Annotated[dict[str, str], BeforeValidator(_patterns)]
+PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
+
+
+def setting(default: Any, help: str, **bounds: Any) -> Any:
+    """A field whose description is also its flag's help and its line in the reference."""
+    return Field(default=default, description=help, **bounds)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Self:
+        """Validate settings as a user wrote them; None stands for one not given."""
+        for name in given:
+            if name not in cls.model_fields:
+                raise unknown("setting", str(name), cls.model_fields)
+        try:
+            return cls.model_validate({name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            raise InputError(f"{flag(str(first['loc'][0]))} cannot be {first['input']!r}: {reason}.") from None
+
+    def given(self) -> dict[str, Any]:
+        """Only the settings that were set, as plain values."""
+        return self.model_dump(exclude_unset=True)
