@@ -1,0 +1,40 @@
+"""`report`: the page, from stored files alone."""
+
+from pathlib import Path
+
+from recombine.data.tables import write_table
+from recombine.errors import InputError
+from recombine.files import PathLike, write_text
+from recombine.page.published import read_published
+from recombine.page.render import render
+from recombine.page.results import read_results
+from recombine.page.summary import summarize
+
+
+def report(
+    *folders: PathLike,
+    out: PathLike | None = None,
+    baseline: str | None = None,
+    published: PathLike | None = None,
+) -> Path:
+    """Build one offline page for runs, studies, or several of either, and return its path.
+
+    `out` is an .html file or a folder; by default the one folder given, else the current one. Unless the page
+    is of a single run, its tables are written beside it as summary.csv, summary.md and summary.tex.
+    `baseline` is what the others are set against: a label from the table, or settings such as 'method=sem'.
+    `published` is a CSV of published scores, with the columns data, model, c and exact_match_percent.
+    """
+    paths = [Path(folder) for folder in folders]
+    if not paths:
+        raise InputError("Name at least one run or study folder.")
+    results = read_results(paths)
+    summary = summarize(results, baseline)
+    page = Path(out) if out is not None else paths[0] if len(paths) == 1 else Path()
+    if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
+        page /= "report.html"
+    write_text(page, render(summary, results, read_published(published)))
+    if summary.comparisons and (len(paths) > 1 or (paths[0] / "results.csv").exists()):
+        write_table(summary.frame(), page.with_name("summary.csv"))
+        write_text(page.with_name("summary.md"), summary.markdown())
+        write_text(page.with_name("summary.tex"), summary.latex())
+    return page

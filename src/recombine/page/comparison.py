@@ -1,0 +1,186 @@
+"""Runs gathered into variants, and variants into comparisons on one table and split."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from recombine.errors import unknown
+from recombine.page.results import MEASURE, PROBLEM, is_setting
+from recombine.scoring.measures import LOWER_IS_BETTER, headline
+from recombine.scoring.statistics import Estimate, estimate, paired_difference, pareto_front
+
+Line = dict[str, Any]
+Item = TypeVar("Item")
+# These read well without their setting's name.
+AXES = ("model", "method", "backbone")
+
+
+@dataclass(eq=False)
+class Variant:
+    """Runs that differ in their seed alone."""
+
+    label: str
+    runs: list[Line]
+    _estimates: dict[str, Estimate] = field(default_factory=dict, repr=False)
+
+    def setting(self, name: str) -> str:
+        return spell(self.runs[0].get(name, ""))
+
+    def by_seed(self, column: str) -> dict[int, float]:
+        return {run.get("seed", 0): run[column] for run in self.runs if column in run}
+
+    def __getitem__(self, column: str) -> Estimate:
+        if column not in self._estimates:
+            self._estimates[column] = estimate(list(self.by_seed(column).values()))
+        return self._estimates[column]
+
+    @property
+    def oracle(self) -> bool:
+        """Whether it was shown what a user's model cannot have: test scores, or the true factors."""
+        return self.setting("oracle").lower() in ("true", "1")
+
+    @property
+    def name(self) -> str:
+        return f"{self.label} (oracle)" if self.oracle else self.label
+
+
+@dataclass(eq=False)
+class Comparison:
+    """Variants that were scored on the same rows."""
+
+    title: str
+    variants: list[Variant]
+    wanted_baseline: str | None = None
+
+    def setting(self, name: str) -> str:
+        return next((value for variant in self.variants if (value := variant.setting(name))), "")
+
+    @cached_property
+    def measure(self) -> str:
+        lines = (run for variant in self.variants for run in variant.runs[:1])
+        found = {match[2]: line[key] for line in lines for key in line if (match := MEASURE.fullmatch(key))}
+        return headline(found)
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.measure in LOWER_IS_BETTER
+
+    def gain(self, variant: Variant, part: str = "test") -> float:
+        """The mean score, signed so that more is better; a missing one is worst."""
+        mean = variant[f"{part}_{self.measure}"].mean
+        return -np.inf if np.isnan(mean) else -mean if self.lower_is_better else mean
+
+    def top(self, part: str, among: Sequence[Variant] = ()) -> Variant:
+        """The best on one part. An oracle leads only where nothing else ran."""
+        return max(among or self.variants, key=lambda variant: (not variant.oracle, self.gain(variant, part)))
+
+    @cached_property
+    def ranked(self) -> list[Variant]:
+        return sorted(self.variants, key=lambda variant: (variant.oracle, -self.gain(variant)))
+
+    @cached_property
+    def baseline(self) -> Variant:
+        """The variant asked for, else the plainest. Where several fit, validation picks the tuned one."""
+        wishes = [self.wanted_baseline, "model=monolithic,method=baseline", "method=baseline"]
+        for wish in filter(None, wishes):
+            if fitting := self.matching(wish):
+                return self.top("valid", fitting)
+        return self.variants[0]
+
+    def matching(self, wish: str) -> list[Variant]:
+        """Variants with this label, or with all of these settings: 'ain', 'method=sem,groups=4'."""
+        terms = [term.strip().rpartition("=") for term in wish.split(",")]
+        return [variant for variant in self.variants if wish == variant.label] or [
+            variant
+            for variant in self.variants
+            if all(value in map(variant.setting, [name] if name else AXES) for name, _, value in terms)
+        ]
+
+    def difference(self, variant: Variant) -> Estimate:
+        column = f"test_{self.measure}"
+        return paired_difference(variant.by_seed(column), self.baseline.by_seed(column))
+
+    def front(self, cost: str) -> set[Variant]:
+        """The Pareto front of the test score against a cost. Oracles do not compete."""
+        fair = [variant for variant in self.variants if not variant.oracle]
+        on_front = pareto_front([variant[cost].mean for variant in fair], [self.gain(v) for v in fair])
+        return {variant for variant, is_on in zip(fair, on_front, strict=True) if is_on}
+
+
+def compare_runs(results: pd.DataFrame, baseline: str | None = None) -> list[Comparison]:
+    """Sort a results table's finished runs into comparisons, in the table's order."""
+    scores = [column for column in results if MEASURE.fullmatch(column)]
+    finished = results.dropna(subset=scores, how="all")
+    present = finished.notna().to_numpy()
+    lines = [
+        {name: value for name, value, known in zip(finished.columns, values, mask, strict=True) if known}
+        for values, mask in zip(finished.to_numpy(object), present, strict=True)
+    ]
+    varied = [name for name in finished if is_setting(name) and finished[name].nunique(dropna=False) > 1]
+    of_problem = [name for name in PROBLEM if name in varied]
+    of_model = [name for name in varied if name not in PROBLEM]
+    problems = grouped(lines, lambda line: line.get("problem") or _key(line, of_problem))
+    titles = _tell_apart([runs[0] for runs in problems], of_problem)
+    comparisons = [
+        Comparison(title, _variants(runs, of_model), baseline)
+        for title, runs in zip(_numbered(titles), problems, strict=True)
+    ]
+    if baseline and comparisons and not any(comparison.matching(baseline) for comparison in comparisons):
+        raise unknown("baseline", baseline, dict.fromkeys(v.label for c in comparisons for v in c.variants))
+    return comparisons
+
+
+def _variants(runs: list[Line], settings: list[str]) -> list[Variant]:
+    # A run that was named twice must not count as two seeds.
+    groups = [
+        list({run.get("seed", 0): run for run in group}.values())
+        for group in grouped(runs, lambda line: _key(line, settings))
+    ]
+    axes = [name for name in AXES if len({_key(group[0], [name]) for group in groups} - {("",)}) > 1]
+    if not axes:
+        axes = ["model"] if groups[0][0].get("method", "baseline") == "baseline" else ["method"]
+    variants = []
+    for family in grouped(groups, lambda group: _key(group[0], axes)):
+        details = _tell_apart([group[0] for group in family], settings)
+        for group, detail in zip(family, details, strict=True):
+            label = " ".join(filter(None, [*_key(group[0], axes), detail]))
+            variants.append(Variant(label or "model", group))
+    return variants
+
+
+def _tell_apart(lines: list[Line], settings: list[str]) -> list[str]:
+    """Label each line by the settings that set it apart, leaving out those that follow from earlier ones."""
+    telling: list[str] = []
+    kinds = 1
+    for name in settings:
+        if kinds < len(lines) and (more := len({_key(line, [*telling, name]) for line in lines})) > kinds:
+            telling, kinds = [*telling, name], more
+    return [" ".join(f"{name}={spell(line[name])}" for name in telling if name in line) for line in lines]
+
+
+def _numbered(titles: list[str]) -> list[str]:
+    """Equal settings can still name other rows, when a file changed between the runs."""
+    if len(set(titles)) == len(titles):
+        return titles
+    return [f"{title} (split {number})".strip() for number, title in enumerate(titles, 1)]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _key(line: Line, names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(spell(line.get(name, "")) for name in names)
+
+
+def spell(value: Any) -> str:
+    """A setting as text. A table with blanks turns 4 into 4.0, which must stay the same setting."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,153 @@
+"""What the page needs of the data and the predictions, gathered once, so that it can be rebuilt without them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recombine.data.dataset import Dataset, Rows, Target
+from recombine.files import digest
+from recombine.page import pictures, tallies
+from recombine.scoring.predictions import Predictions
+from recombine.splits.split import Part, Split
+
+MOST_TARGETS = 12
+MOST_MISTAKES = 12
+MOST_SAMPLES = 10
+
+
+def gather(
+    dataset: Dataset,
+    split: Split,
+    predictions: Predictions,
+    *,
+    preparation: dict[str, Any] | None = None,
+    similarity: NDArray | None = None,
+    attention: Callable[[NDArray], NDArray] | None = None,
+) -> dict[str, Any]:
+    """The contents of evidence.json.
+
+    `predictions` and `similarity` have a line for every row of the table. Without `preparation` no image is
+    opened. `attention` maps uint8 images [B, H, W, C] to masks [B, H, W].
+    """
+    test, source = split.rows("test"), dataset.source
+    errors, error_name = _row_errors(dataset, predictions.values)
+    used = np.flatnonzero(split.parts != Part.UNUSED)
+    evidence = {
+        "name": source.name,
+        "preset": source.preset,
+        "modality": dataset.modality,
+        "rows": len(dataset),
+        "problem": digest(
+            dataset.labels.tobytes(), dataset.codes.tobytes(), split.parts.astype(np.int8).tobytes()
+        ),
+        "published_split": _is_published(dataset, split),
+        "factors": {factor.name: len(factor.levels) for factor in dataset.factors},
+        "targets": {target.name: target.kind for target in dataset.targets},
+        "notes": dataset.notes,
+        "error_name": error_name,
+        "grids": tallies.grids(dataset, used, split.parts == Part.TEST, errors),
+        **_by_target(dataset, split, predictions.values),
+    }
+    if similarity is not None:
+        evidence["similarity"] = tallies.by_similarity(dataset, test, predictions.values, similarity)
+    worst = _worst(test, errors, predictions)
+    draw = pictures.painter(dataset, preparation)
+    evidence["mistakes"] = [
+        {"row": int(row), "picture": picture, "answers": _answers(dataset, predictions.values, row)}
+        for row, picture in zip(
+            worst, draw(worst) if draw and len(worst) else [None] * len(worst), strict=True
+        )
+    ]
+    if draw and dataset.modality == "image":
+        shown = {part: tallies.sample(split.rows(part), MOST_SAMPLES) for part in ("train", "test")}
+        evidence["samples"] = {part: draw(rows) for part, rows in shown.items() if len(rows)}
+        if attention and preparation and source.store:
+            images = pictures.images(source.store, shown["test"], preparation)
+            evidence["looks"] = list(map(pictures.spotlight, images, np.asarray(attention(images))))
+    return evidence
+
+
+def _is_published(dataset: Dataset, split: Split) -> bool:
+    """Whether the hard levels are those of the paper, on a set that has published thresholds."""
+    thresholds = dataset.source.thresholds.get(split.details.get("c", -1))
+    if split.rule != "orthotopic" or not thresholds:
+        return False
+    levels = {factor.name: list(factor.levels) for factor in dataset.factors}
+    hard = {name: levels[name][first:] if name in levels else None for name, first in thresholds.items()}
+    return levels.keys() == hard.keys() and all(
+        split.details.get("hard", {}).get(n, []) == hard[n] for n in hard
+    )
+
+
+def _misses(dataset: Dataset, values: NDArray, rows: Rows | slice) -> NDArray:
+    """How far off each answer is [rows, targets]: 0 or 1 for a class, else the absolute error."""
+    misses = np.abs(values[rows] - dataset.labels[rows])
+    classes = [target.kind == "class" for target in dataset.targets]
+    misses[:, classes] = np.sign(misses[:, classes])
+    return misses
+
+
+def _row_errors(dataset: Dataset, values: NDArray) -> tuple[NDArray, str]:
+    """One number for each row's error, NaN where it was not scored; and what that number is."""
+    misses = _misses(dataset, values, slice(None))
+    known = np.isfinite(misses)
+    kinds = {target.kind for target in dataset.targets}
+    if kinds == {"class"}:
+        return np.where(known.any(1), np.nansum(misses, 1) > 0, np.nan), "share of rows wrong"
+    name = "mean absolute error"
+    if len(dataset.targets) > 1 and "number" in kinds:
+        name = "mean error, in standard deviations"
+        spread = np.ma.masked_invalid(dataset.labels).std(0).filled(1)
+        misses /= np.where(spread > 0, spread, 1)
+    with np.errstate(invalid="ignore"):
+        return np.nansum(misses, 1) / known.sum(1), name
+
+
+def _worst(test: Rows, errors: NDArray, predictions: Predictions) -> Rows:
+    """The test rows with the largest error; among equals, those that the model was surest of."""
+    wrong = test[errors[test] > 0]
+    sure = (
+        np.zeros(len(wrong))
+        if predictions.confidence is None
+        else np.nansum(predictions.confidence[wrong], 1)
+    )
+    shuffled = np.random.default_rng(0).random(len(wrong))
+    return wrong[np.lexsort((shuffled, -sure.round(2), -errors[wrong]))[:MOST_MISTAKES]]
+
+
+def _answers(dataset: Dataset, values: NDArray, row: int) -> list[list[str]]:
+    """[target, truth, prediction] for the row's worst answers."""
+    misses = _misses(dataset, values, np.array([row]))[0]
+    return [
+        [target.name, *_spelled(target, dataset.labels[row, column], values[row, column])]
+        for column in np.argsort(-misses, kind="stable")[:4]
+        if misses[column] > (0.5 if (target := dataset.targets[column]).kind == "binary" else 0)
+    ]
+
+
+def _spelled(target: Target, truth: float, predicted: float) -> tuple[str, str]:
+    if target.kind == "number":
+        return f"{truth:.4g}", f"{predicted:.4g}"
+    return tallies.level(target, truth), (
+        tallies.level(target, predicted) if target.kind == "class" else f"p = {predicted:.2f}"
+    )
+
+
+def _by_target(dataset: Dataset, split: Split, values: NDArray) -> dict[str, Any]:
+    found: dict[str, Any] = {"confusions": [], "parity": {}, "ranking": {}}
+    for column, target in enumerate(dataset.targets[:MOST_TARGETS]):
+        pairs = {}
+        for part in ("valid", "test"):
+            rows = split.rows(part)
+            truth, predicted = dataset.labels[rows, column], values[rows, column]
+            known = np.isfinite(truth + predicted)
+            pairs[part] = truth[known], predicted[known]
+        if target.kind == "class":
+            found["confusions"] += tallies.confusions(target, *pairs["test"])
+        elif target.kind == "number":
+            found["parity"][target.name] = {part: tallies.parity(*pair) for part, pair in pairs.items()}
+        elif curves := tallies.ranking(*pairs["test"]):
+            found["ranking"][target.name] = curves
+    return found

@@ -1,0 +1,116 @@
+"""The results table: one flat line a run, read from run folders and study folders."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recombine.errors import InputError
+from recombine.files import read_json
+from recombine.settings import TableSettings
+
+COSTS = ("parameters", "steps", "seconds", "cpu_seconds")
+MEASURE = re.compile(
+    r"(valid_ood|valid|test)_"
+    r"(rows|exact_match|accuracy_.+|mse|rmse|mae|r2|roc_auc|average_precision|enrichment|tasks_scored|loss)",
+    re.DOTALL,
+)
+NO_SETTING = {
+    "run",
+    "status",
+    "error",
+    "seed",
+    "selection",
+    "oracle",
+    "folder",
+    "problem",
+    "format",
+    "out",
+    *COSTS,
+}
+# The settings that decide which rows are scored against which labels, the most telling first.
+# The image size changes only what a model is fed.
+PROBLEM = tuple(
+    dict.fromkeys(
+        ["data", "rule", "c", "pair", "task", "train_share", "targets"]
+        + [name for name in TableSettings.model_fields if name != "image_size"]
+    )
+)
+
+
+def is_setting(column: str) -> bool:
+    return column not in NO_SETTING and not MEASURE.fullmatch(column)
+
+
+def run_line(folder: Path) -> dict[str, Any]:
+    """A finished run's line of results.csv. A folder from `score` counts as a model of its own name."""
+    metrics = read_json(folder / "metrics.json")
+    settings = read_config(folder)
+    if "steps" in settings:
+        settings["planned_steps"] = settings.pop("steps")
+    line = {"run": folder.name, "status": "done", "error": ""}
+    line |= {name: settings[name] for name in ("model", "method", "seed") if name in settings}
+    line |= {name: flat(value) for name, value in settings.items() if name != "format"}
+    line |= {name: metrics[name] for name in ("selection", "oracle", *COSTS) if name in metrics}
+    for part in ("valid", "valid_ood", "test"):
+        measures = metrics.get(part) or {}
+        line |= {f"{part}_{name}": value for name, value in measures.items() if not isinstance(value, dict)}
+        line |= {f"{part}_accuracy_{target}": share for target, share in measures.get("accuracy", {}).items()}
+    return line
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    path = folder / "config.toml"
+    if not path.exists():
+        return read_json(folder / "split.json").get("settings", {}) | {"model": folder.resolve().name}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
+
+
+def flat(value: Any) -> Any:
+    """A list or a table as its flag would spell it."""
+    if isinstance(value, dict):
+        return ",".join(f"{name}={flat(item)}" for name, item in value.items())
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def read_results(folders: Iterable[Path]) -> pd.DataFrame:
+    """The runs of all the folders, each with its own `folder`.
+
+    Where there are several, `problem` tells the runs that share table and split, however each was asked for.
+    """
+    tables = [_read_folder(folder) for folder in dict.fromkeys(folders)]
+    if len(tables) == 1:
+        return tables[0]
+    return pd.concat([table.assign(problem=_problems(table)) for table in tables], ignore_index=True)
+
+
+def _read_folder(folder: Path) -> pd.DataFrame:
+    if (folder / "metrics.json").exists():
+        return pd.DataFrame([run_line(folder) | {"folder": str(folder)}])
+    path = folder / "results.csv"
+    if not path.exists():
+        reason = "holds neither metrics.json nor results.csv" if folder.is_dir() else "is not a folder"
+        raise InputError(f"{folder} {reason}. Name the folder of a finished run or of a study.")
+    try:
+        table = pd.read_csv(path, dtype={"run": str}, keep_default_na=False, na_values=[""], low_memory=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
+    if "run" not in table:
+        raise InputError(f"{path} has no column 'run': it was not written by compare or sweep.")
+    return table.assign(folder=[str(folder / "runs" / str(run)) for run in table["run"]])
+
+
+def _problems(table: pd.DataFrame) -> list[str]:
+    """Each line's hash of table and split, read from one finished run of those with the same settings."""
+    keys = [str(values) for values in table.reindex(columns=list(PROBLEM)).to_numpy().tolist()]
+    found: dict[str, str] = {}
+    for key, folder in zip(keys, table["folder"], strict=True):
+        if key not in found and (path := Path(folder) / "evidence.json").exists():
+            found[key] = read_json(path)["problem"]
+    return [found.get(key, key) for key in keys]
