@@ -1,0 +1,1 @@
+"""Measures on arrays, and statistics across seeds."""

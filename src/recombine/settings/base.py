@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from recombine.errors import InputError, unknown
 
 
-def _items(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     """'a, b' as a list. A real list is left alone, so that a name may hold a comma."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
@@ -42,8 +42,8 @@ def _patterns(value: Any) -> Any:
     return {name.strip(): text for name, _, text in pairs}
 
 
-Names = Annotated[list[str], BeforeValidator(_items)]
-Integers = Annotated[list[int], BeforeValidator(_items)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Integers = Annotated[list[int], BeforeValidator(as_list)]
 NamesByName = Annotated[dict[str, Names], BeforeValidator(_assignments)]
 CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(_assignments)]
 TextByName = Annotated[dict[str, str], BeforeValidator(_patterns)]

@@ -1,0 +1,69 @@
+"""Settings come in layers: defaults, a recipe, a preset, a config file, flags. Later ones win."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from recombine.errors import InputError
+from recombine.files import FORMAT, PathLike, check_format, write_text
+from recombine.settings.training import Settings
+
+# Settings that say the same thing in different ways: a layer that gives one silences the others below it.
+RIVALS = (
+    {"epochs", "steps", "interaction_epochs"},
+    {"imitation_share", "imitation_steps", "imitation_epochs"},
+    {"split", "rule"},
+)
+PATHS = ("data", "split", "init", "unlabelled")
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        given = {name: value for name, value in layer.items() if value is not None}
+        silenced = {name for rivals in RIVALS if rivals & given.keys() for name in rivals}
+        merged = {name: value for name, value in merged.items() if name not in silenced} | given
+    return merged
+
+
+def gather(config: PathLike | None, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user asked for, checked and spelt one way."""
+    from_file = read_config(Path(config)) if config else {}
+    return merge(Settings.parse(from_file).given(), Settings.parse(flags).given())
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A TOML file's keys. Its relative paths count from its own folder, where they exist there."""
+    try:
+        saved = path.read_bytes()
+        content = tomllib.loads(saved.decode("utf-16" if saved[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    check_format(path, content.pop("format", FORMAT))
+    return _anchored(content, path.parent)
+
+
+def _anchored(content: Any, folder: Path, key: str | None = None) -> Any:
+    if isinstance(content, dict):
+        return {name: _anchored(value, folder, name) for name, value in content.items()}
+    if isinstance(content, list):
+        return [_anchored(item, folder, key) for item in content]
+    if key in PATHS and isinstance(content, str) and not is_name(content) and os.path.lexists(folder / content):
+        return str(folder / content)
+    return content
+
+
+def is_name(data: str) -> bool:
+    """Whether this is spelt like a built-in or official set's name. A folder of that name is './name'."""
+    return re.fullmatch(r"[\w-]+", data) is not None
+
+
+def write_config(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, tomli_w.dumps({"format": FORMAT, **content}))

@@ -1,0 +1,72 @@
+"""The papers' published settings: `--preset paper`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# Camposampiero et al. 2025, then what differs by data set.
+ATTRIBUTES: dict[str, Any] = {
+    "model": "monolithic",
+    "backbone": "resnet18",
+    "image_size": 64,
+    "augment": ["blur"],
+    "optimizer": "adamw",
+    "lr": 1e-3,
+    "schedule": "constant",
+    "batch_size": 1024,
+    "epochs": 50,
+    "select": "wio",
+    "aux_loss": 10.0,
+}
+ATTRIBUTES_BY_SET: dict[str, dict[str, Any]] = {
+    "cars3d": {"epochs": 500},
+    "clevr": {"epochs": 250, "image_size": 128},
+    "iraven": {"augment": ["blur", "rotate"]},
+}
+
+# Ren et al. 2023 on images, then each set's factors and sub-sampling.
+REGRESSION: dict[str, Any] = {
+    "model": "monolithic",
+    "rule": "combinations",
+    "backbone": "resnet18",
+    "image_size": 32,
+    "optimizer": "sgd",
+    "lr": 1e-3,
+    "weight_decay": 5e-4,
+    "schedule": "cosine",
+    "batch_size": 128,
+    "epochs": 2000,
+    "groups": 4,
+    "values": 10,
+    "temperature": 1.0,
+    "sem_norm": False,
+    "generations": 10,
+    "student": "seeded",
+    "imitation_epochs": 50,
+    "head_epochs": 2,
+}
+REGRESSION_BY_SET: dict[str, dict[str, Any]] = {
+    "dsprites": {
+        "factors": ["shape", "scale", "x", "y"],
+        "keep_levels": {"x": 10, "y": 10},
+        "per_combination": 5,
+        "backbone": "cnn4",
+        "image_size": 64,
+    },
+    "3dshapes": {"factors": ["floor", "wall", "object", "scale"], "per_combination": 1},
+    "mpi3d": {
+        "factors": ["colour", "shape", "x", "y"],
+        "keep_levels": {"x": 10, "y": 10},
+        "per_combination": 2,
+    },
+}
+
+
+def paper(published_set: str | None, modality: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The published settings for this set, or the paper's general ones for data of this kind."""
+    name = published_set or ""
+    if given.get("task"):
+        iterated = given.get("method") in ("il", "sem-il")
+        preset = REGRESSION | REGRESSION_BY_SET.get(name, {})
+        return preset | {"epochs": None, "interaction_epochs": 200} if iterated else preset
+    readout = "fpe" if given.get("model") == "separate" else "linear"
+    return ATTRIBUTES | ATTRIBUTES_BY_SET.get(name, {}) | {"readout": readout}

@@ -1,0 +1,139 @@
+"""Holding out the rows in which hard levels meet (Camposampiero et al. 2025)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recombine.data.dataset import Dataset, Factor, Rows
+from recombine.errors import InputError, listed, unknown
+from recombine.settings import SplitSettings
+from recombine.splits import thresholds as choose
+from recombine.splits.grid import Codes, Mask, require_factors, with_validation
+from recombine.splits.split import Part, Split
+
+TEST_SHARE = 0.4
+
+
+def held_out(codes: Codes, thresholds: Sequence[int], c: int) -> Mask:
+    """A row trains if at most c of its levels are hard, that is, at or above their factor's threshold."""
+    hardness = np.zeros(len(codes), np.int16)
+    for column, threshold in zip(codes.T, thresholds, strict=True):
+        hardness += column >= threshold
+    return hardness > c
+
+
+def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+    factors, c = dataset.factors, settings.c
+    require_factors(dataset, "orthotopic")
+    if c >= len(factors):
+        raise InputError(
+            f"With {len(factors)} factor{'s' * (len(factors) > 1)}, c={c} holds nothing out, so the test side "
+            f"would be empty. Take --c below {len(factors)}, name more --factors, or use --rule random."
+        )
+    grid = _Grid(factors, dataset.codes[rows], settings)
+    if not grid.complete(c):
+        rung = 1 if settings.ladder == "fixed" and len(factors) > 1 else c
+        published = dataset.source.thresholds.get(rung, {})
+        as_published = published.keys() == {factor.name for factor in factors}
+        if as_published and not (settings.test_share or settings.keep_levels):
+            grid.fill([min(published[factor.name], len(factor.levels)) for factor in factors])
+        else:
+            grid.balance(rung, settings.test_share or TEST_SHARE)
+    return grid.split("orthotopic", c, dataset.codes[rows], rng)
+
+
+def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+    require_factors(dataset, "pairwise", 2)
+    names = [factor.name for factor in dataset.factors]
+    pair = settings.pair or names
+    if len(set(pair)) != 2 or len(pair) != 2:
+        raise InputError(
+            f"The pairwise rule needs two different factors, as in --pair {names[0]},{names[1]}. "
+            "`recombine compare` runs every pair when none is given."
+        )
+    columns = [_position(name, names, "factor") for name in pair]
+    # Thresholds and hard levels may be given for every factor, so that all pairs can share them.
+    narrowed: dict[str, object] = {"hard": {n: v for n, v in settings.hard.items() if n in pair or n not in names}}
+    if settings.thresholds and len(settings.thresholds) == len(names) > 2:
+        narrowed["thresholds"] = [settings.thresholds[column] for column in columns]
+    factors = [dataset.factors[column] for column in columns]
+    grid = _Grid(factors, dataset.codes[rows][:, columns], settings.model_copy(update=narrowed))
+    if not grid.complete(1):
+        if settings.test_share or settings.keep_levels:
+            grid.balance(1, settings.test_share or 0.1)
+        else:
+            grid.fill(choose.corner([len(factor.levels) for factor in factors]))
+    split = grid.split("pairwise", 1, dataset.codes[rows], rng)
+    split.details["pair"] = [factor.name for factor in factors]
+    return split
+
+
+class _Grid:
+    """Factors and their thresholds. Levels named by --hard move to the end, so a threshold covers them too."""
+
+    def __init__(self, factors: list[Factor], codes: Codes, settings: SplitSettings) -> None:
+        self.factors, self.codes, self.settings = factors, codes, settings
+        self.levels = [list(factor.levels) for factor in factors]
+        self.thresholds = [len(levels) for levels in self.levels]
+        self.given: list[int] = []
+        if settings.thresholds is not None:
+            _check(settings.thresholds, factors)
+            self.thresholds, self.given = list(settings.thresholds), list(range(len(factors)))
+        for name, values in settings.hard.items():
+            self._name_hard(_position(name, [factor.name for factor in factors], "factor"), values)
+
+    def _name_hard(self, column: int, values: list[str]) -> None:
+        factor = self.factors[column]
+        hard = [_position(value, factor.levels, f"level of {factor.name}") for value in values]
+        order = np.argsort(np.isin(np.arange(len(factor.levels)), hard), kind="stable")
+        self.codes = self.codes.copy()
+        self.codes[:, column] = np.argsort(order)[self.codes[:, column]]
+        self.levels[column] = [factor.levels[position] for position in order]
+        self.thresholds[column] = len(order) - len(set(hard))
+        self.given.append(column)
+
+    def complete(self, c: int) -> bool:
+        """Whether the user named hard levels in enough factors to hold something out."""
+        return len(set(self.given)) > c
+
+    def fill(self, thresholds: Sequence[int]) -> None:
+        self.thresholds = [self.thresholds[i] if i in self.given else t for i, t in enumerate(thresholds)]
+
+    def balance(self, c: int, share: float) -> None:
+        self.thresholds = choose.balanced(self.codes, self.thresholds, c, share, self.given)
+
+    def split(self, rule: str, c: int, all_codes: Codes, rng: np.random.Generator) -> Split:
+        test = held_out(self.codes, self.thresholds, c)
+        nested = np.zeros_like(test)
+        if self.settings.valid_ood == "nested":
+            inner = choose.balanced(self.codes[~test], self.thresholds, c, self.settings.valid_share)
+            nested = held_out(self.codes, inner, c) & ~test
+        parts = with_validation(test | nested, all_codes, self.settings.valid_share, rng)
+        parts[nested] = Part.VALID_OOD
+        names = [factor.name for factor in self.factors]
+        hard = {name: levels[t:] for name, levels, t in zip(names, self.levels, self.thresholds, strict=True)}
+        details = {"c": c, "hard": hard}
+        if not self.settings.hard:
+            details["thresholds"] = self.thresholds
+        return Split(parts, rule, details)
+
+
+def _position(name: str, known: Sequence[str], what: str) -> int:
+    folded = [candidate.casefold() for candidate in known]
+    if name not in known and name.casefold() not in folded:
+        raise unknown(what, name, known)
+    return list(known).index(name) if name in known else folded.index(name.casefold())
+
+
+def _check(thresholds: list[int], factors: list[Factor]) -> None:
+    if len(thresholds) != len(factors):
+        raise InputError(
+            f"--thresholds has {len(thresholds)} values for {len(factors)} factors "
+            f"({listed(factor.name for factor in factors)}). Give one for each, in that order."
+        )
+    for threshold, factor in zip(thresholds, factors, strict=True):
+        if not 0 <= threshold < len(factor.levels):
+            raise InputError(
+                f"The threshold {threshold} is out of range for {factor.name}, whose {len(factor.levels)} "
+                f"levels have the positions 0 to {len(factor.levels) - 1}."
+            )

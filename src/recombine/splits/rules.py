@@ -1,0 +1,137 @@
+"""From settings to a checked split."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from recombine.data.dataset import Dataset, Rows
+from recombine.errors import InputError, listed, log
+from recombine.settings import SplitSettings
+from recombine.splits import groups, levels, orthotopic
+from recombine.splits.grid import combination_ids, give_back_lost_levels, require_factors, share_of
+from recombine.splits.sample import sample
+from recombine.splits.split import PARTS, Part, Parts, Split
+from recombine.splits.storage import read_split
+
+# A rule is handed the rows that take part, and returns a split of those alone.
+Rule = Callable[[Dataset, Rows, SplitSettings, np.random.Generator], Split]
+RANDOM_OOD_SHARE = 0.02
+
+
+def official(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+    """The split that the set's makers published."""
+    if dataset.source.official is None:
+        raise InputError(f"{dataset.source.name} comes with no official split. Choose another --rule.")
+    parts = np.full(len(dataset), Part.UNUSED, np.int8)
+    for part, members in dataset.source.official.items():
+        parts[members] = PARTS.index(part)
+    return Split(parts[rows], "official")
+
+
+RULES: dict[str, Rule] = {
+    "orthotopic": orthotopic.orthotopic,
+    "pairwise": orthotopic.pairwise,
+    "combinations": groups.combinations,
+    "interpolation": levels.interpolation,
+    "extrapolation": levels.extrapolation,
+    "random": groups.random,
+    "group": groups.group,
+    "time": groups.time,
+    "official": official,
+}
+# These keep the copies of a molecule together by themselves, or are not ours to change.
+KEEP_REPEATS_TOGETHER = ("scaffold", "scaffold-half", "cluster", "official")
+
+
+def default_rule(dataset: Dataset) -> str:
+    if dataset.modality == "molecule" and not dataset.factors:
+        return "official" if dataset.source.official else "scaffold"
+    return "orthotopic"
+
+
+def make_split(dataset: Dataset, settings: SplitSettings) -> Split:
+    """The split that the settings name: read from their file, or made by their rule."""
+    if settings.split:
+        split = read_split(Path(settings.split), dataset)
+        split.parts[~dataset.usable] = Part.UNUSED
+    else:
+        split = _by_rule(dataset, settings.rule or default_rule(dataset), settings)
+    _refuse_empty_side(split)
+    split.notes = [*_unseen_levels(dataset, split), *_one_sided_targets(dataset, split)]
+    for note in split.notes:
+        log.warning(note)
+    return split
+
+
+def _by_rule(dataset: Dataset, rule: str, settings: SplitSettings) -> Split:
+    if settings.valid_ood == "nested" and rule not in ("orthotopic", "pairwise"):
+        raise InputError(f"--valid-ood nested needs the orthotopic or pairwise rule, not {rule}. Use random.")
+    rows = sample(dataset, settings)
+    rng = np.random.default_rng(settings.split_seed)
+    split = RULES[rule](dataset, rows, settings, rng)
+    if settings.valid_ood == "random":
+        require_factors(dataset, "--valid-ood")
+        _hold_random_combinations(split.parts, dataset.codes[rows], rng)
+    if dataset.source.store and dataset.modality == "molecule" and rule not in KEEP_REPEATS_TOGETHER:
+        _join_repeats(split.parts, dataset.source.store.identities(rows), may_move=rule == "random")
+    parts = np.full(len(dataset), Part.UNUSED, np.int8)
+    parts[rows] = split.parts
+    split.parts = parts
+    return split
+
+
+def _hold_random_combinations(parts: Parts, codes: np.ndarray, rng: np.random.Generator) -> None:
+    ids = combination_ids(codes)
+    seen = np.unique(ids[parts == Part.TRAIN])
+    held = rng.choice(seen, share_of(len(seen), RANDOM_OOD_SHARE), replace=False)
+    outside_test = parts <= Part.VALID
+    parts[np.isin(ids, held) & outside_test] = Part.VALID_OOD
+    give_back_lost_levels(parts, codes, Part.VALID_OOD, np.where(outside_test, ids, -1))
+
+
+def _join_repeats(parts: Parts, identities: np.ndarray, may_move: bool) -> None:
+    """Copies follow the one nearest to training; where that would break the rule, they go unused."""
+    _, ids = np.unique(identities, return_inverse=True)
+    first = np.full(ids.max() + 1, Part.UNUSED, np.int8)
+    np.minimum.at(first, ids, parts)
+    apart = (parts != first[ids]) & (parts != Part.UNUSED)
+    parts[apart] = first[ids][apart] if may_move else Part.UNUSED
+
+
+def _refuse_empty_side(split: Split) -> None:
+    counts = split.counts
+    needed = {"file": ("train", "test"), "official": ("train", "valid")}.get(split.rule, ("train", "valid", "test"))
+    for part in needed:
+        if not counts[part]:
+            sizes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in needed)
+            fix = "Check its parts." if split.rule == "file" else "Change the rule's settings, or use more rows."
+            raise InputError(f"The {split.rule} split leaves the {part} side empty ({sizes}). {fix}")
+
+
+def _unseen_levels(dataset: Dataset, split: Split) -> list[str]:
+    if split.rule in ("interpolation", "extrapolation") or split.details.get("c") == 0:
+        return []  # unseen levels are the point of these
+    trained, used = split.parts == Part.TRAIN, split.parts != Part.UNUSED
+    notes = []
+    for factor in dataset.factors:
+        present, seen = (np.bincount(factor.codes[rows], minlength=len(factor.levels)) for rows in (used, trained))
+        if unseen := [factor.levels[level] for level in np.flatnonzero((present > 0) & (seen == 0))]:
+            notes.append(
+                f"Training never sees {factor.name} = {listed(unseen)}: "
+                "those rows test a new level, not a new combination."
+            )
+    return notes
+
+
+def _one_sided_targets(dataset: Dataset, split: Split) -> list[str]:
+    columns = [i for i, target in enumerate(dataset.targets) if target.kind == "binary"]
+    notes = []
+    for part in ("train", "valid", "test") if columns else ():
+        labels = dataset.labels[split.rows(part)][:, columns]
+        both = (labels == 0).any(axis=0) & (labels == 1).any(axis=0)
+        if len(labels) and not both.all():
+            names = [dataset.targets[column].name for column in np.array(columns)[~both]]
+            effect = "cannot be learned" if part == "train" else "cannot be scored there"
+            notes.append(f"The {part} rows hold only one class of {listed(names)}, which {effect}.")
+    return notes

@@ -1,0 +1,34 @@
+"""Which rows take part at all."""
+
+import numpy as np
+
+from recombine.data.dataset import Dataset, Rows
+from recombine.errors import InputError, unknown
+from recombine.settings import SplitSettings
+from recombine.splits.grid import combination_ids, require_factors
+
+
+def sample(dataset: Dataset, settings: SplitSettings) -> Rows:
+    """The usable rows, thinned by levels, then by combination, then to a number of rows."""
+    # A stream of its own, so that every rule is handed the same sample.
+    rng = np.random.default_rng([settings.split_seed, 1])
+    kept = dataset.usable.copy()
+    factors = {factor.name: factor for factor in dataset.factors}
+    for name, count in settings.keep_levels.items():
+        if name not in factors:
+            raise unknown("factor in --keep-levels", name, factors)
+        size = len(factors[name].levels)
+        kept &= np.isin(factors[name].codes, np.linspace(0, size - 1, min(count, size)).round())
+    rows = np.flatnonzero(kept)
+    if not len(rows):
+        raise InputError(f"{dataset.source.name} has no row that can be used.")
+    if settings.per_combination:
+        require_factors(dataset, "--per-combination")
+        rows = rng.permutation(rows)
+        ids = combination_ids(dataset.codes[rows])
+        order = np.argsort(ids, kind="stable")
+        turn = np.arange(len(rows)) - np.searchsorted(ids[order], ids[order])
+        rows = np.sort(rows[order[turn < settings.per_combination]])
+    if settings.max_rows and settings.max_rows < len(rows):
+        rows = np.sort(rng.choice(rows, settings.max_rows, replace=False))
+    return rows
