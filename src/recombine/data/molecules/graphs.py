@@ -1,0 +1,56 @@
+"""Molecular graphs with the atom and bond features of the Open Graph Benchmark, cut into batches."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recombine.data.dataset import Rows
+from recombine.data.molecules.packed import Packed
+
+# How many values each feature can take.
+# Atoms: element, chirality, degree, charge, hydrogens, radical electrons, hybridization, aromatic, in a ring.
+ATOM_SLOTS = (119, 5, 12, 12, 10, 6, 6, 2, 2)
+# Bonds: order, stereo, conjugated. The three are stored as one number, the bond's kind.
+BOND_SLOTS = (5, 6, 2)
+
+ATOM = np.dtype((np.uint8, len(ATOM_SLOTS)))
+BOND = np.dtype(("<u2", 3))  # both atoms, counted inside the molecule, and the kind
+
+
+class Graphs(NamedTuple):
+    """B molecules as one graph of N atoms and E edges, two for each bond. All fields hold int64.
+
+    A store gives NumPy arrays; a backbone receives the same fields as tensors.
+    """
+
+    atoms: Any  # [N, 9], see ATOM_SLOTS
+    sources: Any  # [E], the atom that an edge leaves
+    targets: Any  # [E], the atom that it reaches
+    bonds: Any  # [E], np.ravel_multi_index of the bond's features over BOND_SLOTS
+    owners: Any  # [N], each atom's molecule, ascending
+    sizes: Any  # [B], atoms in each molecule
+
+
+@dataclass(frozen=True, eq=False)
+class GraphInputs:
+    atoms: Packed
+    bonds: Packed
+    rows: Rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: Rows) -> Graphs:
+        rows = self.rows[positions]
+        atoms, sizes = self.atoms.take(rows)
+        bonds, bond_counts = self.bonds.take(rows)
+        ends = bonds[:, :2] + np.repeat(sizes.cumsum() - sizes, bond_counts)[:, None]
+        return Graphs(
+            atoms=atoms.astype(np.int64),
+            sources=ends.flatten(),
+            targets=ends[:, ::-1].flatten(),
+            bonds=np.repeat(bonds[:, 2].astype(np.int64), 2),
+            owners=np.repeat(np.arange(len(rows)), sizes),
+            sizes=sizes,
+        )
