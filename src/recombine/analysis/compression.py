@@ -1,0 +1,60 @@
+"""Why iterated learning favours compositional codes: they are short, and imitation compresses."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from recombine.errors import InputError
+
+
+@dataclass(frozen=True)
+class DescriptionLength:
+    """Upper bounds, in bits, on describing a map from combinations to codes, and how many such maps there are.
+
+    `shared_words` is the bound of Ren et al., in which one table of words serves every factor;
+    `compositional` pays for each factor's own table.
+    """
+
+    any_bijection: float
+    compositional: float
+    shared_words: float
+    log10_bijections: float
+    log10_compositional: float
+
+
+def description_length(levels: Sequence[int]) -> DescriptionLength:
+    """The bounds for factors with these numbers of levels: `[10] * 4` is the paper's m=4, v=10."""
+    if not len(levels) or min(levels) < 1:
+        raise InputError(f"Give each factor's number of levels, as in [10, 10, 8], not {list(levels)}.")
+    combinations = math.prod(map(float, levels))
+    order = len(levels) * math.log2(len(levels))
+    tables = [count * math.log2(count) for count in levels]
+    # Only factors with equally many levels can swap their groups.
+    permuted = [*levels, *Counter(levels).values()]
+    return DescriptionLength(
+        any_bijection=combinations * math.log2(combinations),
+        compositional=sum(tables) + order,
+        shared_words=max(tables) + order,
+        log10_bijections=math.lgamma(combinations + 1) / math.log(10),
+        log10_compositional=sum(math.lgamma(count + 1) for count in permuted) / math.log(10),
+    )
+
+
+def distillation_scales(eigenvalues: ArrayLike, ridges: ArrayLike) -> NDArray[np.float64]:
+    """What is left of each eigendirection after each round of kernel regression on its own predictions.
+
+    From the Gram matrix's eigenvalues d [directions] and each round's ridge c [rounds], the running product
+    of d / (c + d), as [rounds, directions].
+    """
+    d, c = np.asarray(eigenvalues, float).clip(0), np.asarray(ridges, float)
+    return np.cumprod(d / (c[:, None] + d), axis=0)
+
+
+def active_directions(scales: ArrayLike, threshold: float = 0.1) -> NDArray[np.int64]:
+    """For each round of `distillation_scales`, the directions that keep this share of the strongest one."""
+    left = np.asarray(scales, float)
+    return (left >= threshold * left.max(-1, keepdims=True)).sum(-1)
