@@ -1,0 +1,78 @@
+"""Any picture as upright bytes of the model's size and channels."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from recombine import limits
+from recombine.errors import InputError
+
+Pixels = NDArray[np.uint8]
+
+# Pillow knows more, but some of the others run an outside program.
+_FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+_GREY = {"1", "L", "LA", "I", "F"}
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    """An image whose header has been read. Whatever goes wrong with it is an `InputError` of the reason."""
+    theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # our own limit stands in for Pillow's
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > limits.IMAGE_PIXELS:
+                raise InputError(
+                    f"{image.width:,} x {image.height:,} pixels is over the limit of {limits.IMAGE_PIXELS:,}"
+                )
+            yield image
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError("no such file") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError("not an image" if path.stat().st_size else "an empty file") from error
+    except Exception as error:  # each of Pillow's decoders fails in its own way
+        raise InputError(getattr(error, "strerror", None) or f"damaged: {error}") from error
+    finally:
+        Image.MAX_IMAGE_PIXELS = theirs
+
+
+def is_grey(image: Image.Image) -> bool:
+    return image.mode.split(";")[0] in _GREY
+
+
+def decode(path: Path, side: int, channels: int) -> Pixels:
+    """An image file as [side, side, channels]."""
+    with opened(path) as image:
+        image.draft(None, (side * 4, side * 4))  # a large JPEG decodes much faster at a fraction of its size
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode[0] in "IF":  # Pillow would clip these at 255
+            values = np.asarray(image)
+            peak = 65535 if image.mode != "F" else full_scale(float(values.max()))
+            return fit(Image.fromarray(to_bytes(values, 0, peak)), side, channels)
+        return fit(image, side, channels)
+
+
+def fit(image: Image.Image, side: int, channels: int) -> Pixels:
+    """The whole picture, on white where it is transparent, squeezed to [side, side, channels]."""
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("L" if channels == 1 else "RGB").resize((side, side), Image.Resampling.BILINEAR)
+    return np.asarray(image).reshape(side, side, channels)
+
+
+def full_scale(brightest: float) -> float:
+    """The value that stands for white in pixels that reach `brightest`."""
+    return next((peak for peak in (1, 255, 65535) if brightest <= peak), brightest)
+
+
+def to_bytes(values: NDArray, black: float, white: float) -> Pixels:
+    if values.dtype in (np.uint8, np.bool_) and white in (1, 255):
+        return values.view(np.uint8) * np.uint8(255) if white == 1 else values
+    scaled = (values.astype(np.float32) - black) * (255 / (white - black))
+    return np.clip(np.rint(scaled, out=scaled), 0, 255, out=scaled).astype(np.uint8)

@@ -1,0 +1,73 @@
+"""Images are decoded once into a memory-mapped array; after that a batch is one indexing operation."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recombine.data.dataset import Rows, Store
+from recombine.data.images.pixels import Pixels
+from recombine.files import cache_root, cached, digest, remove
+
+_DEFAULT_SIDE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """Some `rows` of `pixels` [all rows, H, W, C]."""
+
+    pixels: Pixels
+    rows: Rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: Rows) -> Pixels:
+        return self.pixels[self.rows[positions]]
+
+
+class ImageStore(Store):
+    """`location` names the source, so that its old cache can go when its contents change."""
+
+    modality = "image"
+
+    def __init__(self, location: str, count: int) -> None:
+        self.location = location
+        self.count = count
+
+    @abstractmethod
+    def natural_form(self) -> tuple[int, int]:
+        """The images' own longest side, and 1 channel or 3."""
+
+    def preparation(self, image_size: int | None) -> dict[str, Any]:
+        side, channels = self.natural_form()
+        return {"side": image_size or min(side, _DEFAULT_SIDE), "channels": channels}
+
+    def cached(self, form: str, build: Callable[[Path], None]) -> Path:
+        """The cache folder of these images in one size, which `build` fills the first time."""
+        source, version = digest(self.location), self.stamp()
+        for folder in (cache_root() / "images").glob(f"{source}-*"):
+            if not folder.name.startswith(f"{source}-{version}-"):
+                remove(folder)
+        return cached(f"images/{source}-{version}-{form}", build)
+
+
+def write_array(path: Path, shape: tuple[int, ...], blocks: Iterable[Pixels]) -> None:
+    """A `.npy` of bytes, by plain writes: on a full disk these fail, where a memory map would crash."""
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        for block in blocks:
+            file.write(np.ascontiguousarray(block).data)
+
+
+def map_array(path: Path) -> Pixels:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def identity(content: Any) -> int:
+    """A 64-bit hash of some bytes."""
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)

@@ -1,0 +1,137 @@
+"""From what the user gave to a `Dataset`: read the source, then give its columns their roles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recombine.data import molecules
+from recombine.data.dataset import Dataset, Factor, Source
+from recombine.data.levels import make_factor
+from recombine.data.roles import guess_factors, guess_targets
+from recombine.data.sources import read_source, table_source
+from recombine.data.tables import as_table, find_column
+from recombine.data.targets import Labelled, class_target, make_target
+from recombine.data.tasks import synthetic_targets
+from recombine.errors import InputError, listed, log
+from recombine.settings import DataSettings
+
+_BY_COLUMN = ("order", "bins", "positive")
+
+
+def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[Dataset, dict[str, Any]]:
+    """The data set that `given["data"]` names, or that `frame` holds, and the settings this settles.
+
+    Those are the data settings, with factors and targets filled in and spelt as their columns are,
+    and whatever other defaults the source brings that `given` does not overrule.
+    """
+    given = {name: value for name, value in given.items() if value is not None}
+    asked = DataSettings.parse({name: given[name] for name in given.keys() & DataSettings.model_fields})
+    source = read_source(asked) if frame is None else table_source(as_table(frame), None, asked.input)
+    is_molecules = isinstance(source.store, molecules.MoleculeStore)
+    if is_molecules:
+        asked = asked.model_copy(update={"factors": asked.factors or list(asked.smarts)})
+        names = [*(asked.factors or []), *(asked.targets or [])]
+        source.frame = molecules.with_substructures(source, names, asked.smarts)
+    elif asked.smarts:
+        raise InputError(f"--smarts needs molecules, and {source.name} has no column of SMILES.")
+    settings = _with_roles(source, _over_defaults(asked, source), given.get("by"))
+
+    notes: list[str] = []
+    factors = [make_factor(source.frame, name, settings, notes) for name in settings.factors or []]
+    usable = _rows_with_every_factor(source, factors, notes)
+    labelled = _targets(source, factors, settings, notes)
+    labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
+    for note in notes:
+        log.warning(note)
+    if is_molecules:
+        readable, surveyed = molecules.survey(source, labels, settings.strict)
+        usable, notes = usable & readable, notes + surveyed
+
+    dataset = Dataset(source, factors, [target for target, _ in labelled], labels, usable, notes)
+    others = {name: value for name, value in source.defaults.items() if name not in given}
+    return dataset, others | settings.given() | {"targets": [target.name for target in dataset.targets]}
+
+
+def _over_defaults(asked: DataSettings, source: Source) -> DataSettings:
+    """The user's settings over the source's own, with every column spelt as the table spells it."""
+    frame, defaults = source.frame, source.defaults
+
+    def columns(names: list[str] | None) -> list[str]:
+        found = [find_column(frame, name) for name in names or []]
+        if len(set(found)) < len(found):
+            raise InputError(f"A column is named twice in {listed(names or [])}. Name each once.")
+        return found
+
+    settled = {name: defaults[name] for name in defaults.keys() & DataSettings.model_fields} | asked.given()
+    for name in _BY_COLUMN:
+        mine = getattr(asked, name)
+        settled[name] = defaults.get(name, {}) | dict(zip(columns(list(mine)), mine.values(), strict=True))
+    # Giving an order makes a factor ordered, unless that only repeats the source's own.
+    reordered = [
+        name for name, order in settled["order"].items() if order != defaults.get("order", {}).get(name)
+    ]
+    nominal = [name for name in defaults.get("nominal", []) if name not in reordered]
+    settled["nominal"] = list(dict.fromkeys(nominal + columns(asked.nominal)))
+    settled["factors"] = columns(asked.factors or defaults.get("factors"))
+    if not asked.task:
+        settled["targets"] = columns(asked.targets or defaults.get("targets"))
+    if "input" in defaults:
+        settled["input"] = defaults["input"]
+    return DataSettings.parse(settled)
+
+
+def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataSettings:
+    frame, factors, targets = source.frame, settings.factors or [], settings.targets or []
+    if settings.input in (*factors, *targets):
+        raise InputError(f"Column {settings.input!r} is the input, so it cannot be a factor or a target too.")
+    taken = {settings.input, by and find_column(frame, by)}
+    if isinstance(source.store, molecules.MoleculeStore):
+        if not targets and not settings.task:
+            targets = list(settings.positive) or guess_targets(frame, taken | set(factors))
+    elif not factors:
+        factors = guess_factors(frame, settings, taken)
+        if not factors and not targets and not by:
+            in_files = list(frame.columns) == ["path"]
+            fix = "Take them from the file names with --pattern, as in 'obj{object}__{pose}.png'."
+            fix = (
+                fix
+                if in_files
+                else f"Name them with --factors; the columns are {listed(frame.columns) or 'none'}."
+            )
+            raise InputError(f"Found no attributes in {source.name}. {fix}")
+    if not settings.task:
+        targets = targets or factors
+    return settings.model_copy(update={"factors": factors, "targets": targets})
+
+
+def _rows_with_every_factor(source: Source, factors: list[Factor], notes: list[str]) -> np.ndarray:
+    usable = np.ones(len(source.frame), bool)
+    for factor in factors:
+        if not factor.levels:
+            raise InputError(f"Column {factor.name!r} of {source.name} is blank in every row. Leave it out.")
+        if len(blank := np.flatnonzero(factor.codes < 0)):
+            notes.append(
+                f"{len(blank):,} rows have no {factor.name!r} and are unused (rows {listed(blank)})."
+            )
+            usable[blank] = False
+    return usable
+
+
+def _targets(
+    source: Source, factors: list[Factor], settings: DataSettings, notes: list[str]
+) -> list[Labelled]:
+    if settings.task:
+        labelled = synthetic_targets(factors, settings)
+        if settings.targets and settings.targets != [target.name for target, _ in labelled]:
+            raise InputError("--task makes its own targets. Drop either it or --targets.")
+        return labelled
+    by_name = {factor.name: factor for factor in factors}
+    labelled = [
+        class_target(by_name[name]) if name in by_name else make_target(source.frame, name, settings, notes)
+        for name in settings.targets or []
+    ]
+    if blank := [target.name for target, values in labelled if np.isnan(values).all()]:
+        notes.append(f"No row has a label for {listed(map(repr, blank))}.")
+    return labelled

@@ -1,0 +1,47 @@
+"""Finding the header among titles and empty rows, and the columns that it names."""
+
+import re
+from collections import Counter
+from statistics import median_high
+
+from recombine import limits
+from recombine.errors import InputError
+
+
+def find_header(name: str, sample: list[list[str]]) -> int:
+    """The position of the header in the first records of a table."""
+    filled = [[i for i, cell in enumerate(record) if cell.strip()] for record in sample]
+    rows = [i for i, cells in enumerate(filled) if cells]
+    if not rows:
+        raise InputError(f"{name} is empty. A table needs a header and at least one row.")
+    for position, row in enumerate(rows[:-1]):
+        below = [filled[later] for later in rows[position + 1 :]]
+        cells, usual = len(filled[row]), median_high(map(len, below))
+        reaches_the_edge = filled[row][-1] >= max(later[-1] for later in below)
+        set_apart = not filled[row + 1] or sample[row][0].startswith("#")
+        title = cells == 1 or cells * 2 <= usual or (cells < usual and set_apart)
+        if reaches_the_edge or not title:
+            return row
+    return rows[-1]
+
+
+def name_columns(name: str, header: list[str], sample: list[list[str]]) -> dict[int, str]:
+    """The columns worth keeping, by position: not an unnamed index, nor an unnamed empty one."""
+    if len(header) > limits.TABLE_COLUMNS:
+        raise InputError(f"{name} has {len(header):,} columns; the limit is {limits.TABLE_COLUMNS:,}.")
+    columns = {}
+    for position, cell in enumerate(header):
+        title = " ".join(cell.split())
+        if title and not re.fullmatch(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__", title):
+            columns[position] = title
+            continue
+        cells = [record[position].strip() for record in sample if position < len(record)]
+        is_index = (position == 0 or bool(title)) and all(cell.isdigit() for cell in cells if cell)
+        if any(cells) and not is_index:
+            columns[position] = f"column_{position + 1}"
+    if not columns:
+        raise InputError(f"{name} has no named column. Put the columns' names on its first line.")
+    for title, count in Counter(columns.values()).items():
+        if count > 1:
+            raise InputError(f"{name} has {count} columns called {title!r}. Rename or remove all but one.")
+    return columns
