@@ -1,7 +1,11 @@
-"""Exact nearest neighbours by Tanimoto similarity of Morgan fingerprints."""
+"""Nearest neighbours and clusters by the Tanimoto similarity of Morgan fingerprints.
+
+A block of molecules is held bit by bit, [2048, molecules], so that comparing one molecule with all of them
+adds up only the few dozen rows whose bits it has set.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,36 +14,29 @@ from recombine.data.dataset import Rows
 from recombine.data.molecules.kinds import FINGERPRINT_BITS
 from recombine.data.molecules.packed import Packed
 
-# Molecules compared at a time, a multiple of 8: 32 MB when unpacked.
+# Molecules in a block, a multiple of 8: 32 MB.
 BLOCK = 16_384
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """Fingerprints stored bit by bit, so that a query reads only the few bits that it has set.
-
-    `bits` [2048, molecules / 8] is packed along the molecules; `sizes` counts each one's bits, ascending.
-    """
+    """`bits` [2048, molecules / 8] is packed along the molecules; `sizes` counts each one's bits, ascending."""
 
     bits: NDArray[np.uint8]
     sizes: NDArray[np.int32]
 
     @classmethod
     def among(cls, fingerprints: Packed, rows: Rows) -> Self:
-        rows = by_size(fingerprints, rows)
-        bits = np.zeros((FINGERPRINT_BITS, -(-len(rows) // 8)), np.uint8)
-        for start in range(0, len(rows), BLOCK):
-            set_bits, counts = fingerprints.take(rows[start : start + BLOCK])
-            block = np.zeros((FINGERPRINT_BITS, len(counts)), bool)
-            block[set_bits[:, 0], np.repeat(np.arange(len(counts)), counts)] = True
-            bits[:, start // 8 : (start + BLOCK) // 8] = np.packbits(block, axis=1)
+        rows = rows[np.argsort(fingerprints.counts(rows), kind="stable")]
+        blocks = (_block(fingerprints, rows[start : start + BLOCK]) for start in range(0, len(rows), BLOCK))
+        bits = np.hstack([np.packbits(block, axis=1) for block in blocks])
         return cls(bits, fingerprints.counts(rows).astype(np.int32))
 
     def nearest(self, fingerprints: Packed, rows: Rows) -> NDArray[np.float32]:
         """Each row's similarity to its nearest neighbour, from 0 to 1; NaN for an unreadable row."""
-        queries = [fingerprints[row][:, 0].astype(np.intp) for row in rows]
-        query_sizes = fingerprints.counts(rows)[:, None]
-        best = np.zeros(len(rows), np.float32)
+        queries = [fingerprints[row][:, 0] for row in rows]
+        query_sizes = fingerprints.counts(rows)
+        best = np.zeros(len(rows))
         for start in range(0, len(self.sizes), BLOCK):
             sizes = self.sizes[start : start + BLOCK]
             block = np.unpackbits(self.bits[:, start // 8 : (start + BLOCK) // 8], axis=1, count=len(sizes))
@@ -47,15 +44,39 @@ class Neighbours:
             sizes, firsts = np.unique(sizes, return_index=True)
             shared = np.empty((len(rows), len(sizes)), np.float32)
             for most, query in zip(shared, queries, strict=True):
-                most[:] = np.maximum.reduceat(shared_bits(block, query), firsts)
-            best = np.maximum(best, (shared / np.maximum(query_sizes + sizes - shared, 1)).max(axis=1))
-        return np.where(query_sizes[:, 0] > 0, best, np.nan).astype(np.float32)
+                most[:] = np.maximum.reduceat(_shared(block, query), firsts)
+            best = np.maximum(best, _tanimoto(shared, query_sizes[:, None], sizes).max(axis=1))
+        return np.where(query_sizes > 0, best, np.nan).astype(np.float32)
 
 
-def by_size(fingerprints: Packed, rows: Rows) -> Rows:
-    return rows[np.argsort(fingerprints.counts(rows), kind="stable")]
+def clusters(fingerprints: Packed, rows: Rows, similarity: float) -> NDArray[np.int64]:
+    """Each row in turn joins the first cluster whose founder is so similar to it, or founds the next."""
+    founders: list[NDArray[np.uint16]] = []
+    result = np.full(len(rows), -1)
+    for start in range(0, len(rows), BLOCK):
+        members, joined = rows[start : start + BLOCK], result[start : start + BLOCK]
+        block, sizes = _block(fingerprints, members), fingerprints.counts(members).astype(np.float32)
+        cluster = 0
+        while (free := joined < 0).any():
+            if cluster == len(founders):
+                founders.append(fingerprints[members[free.argmax()]][:, 0])
+                joined[free.argmax()] = cluster
+            near = _tanimoto(_shared(block, founders[cluster]), len(founders[cluster]), sizes) >= similarity
+            joined[free & near] = cluster
+            cluster += 1
+    return result
 
 
-def shared_bits(block: NDArray[np.uint8], query: NDArray[np.intp]) -> NDArray[np.unsignedinteger]:
-    """How many of the query's bits each column of `block` [2048, molecules] has."""
-    return np.add.reduce(block[query], axis=0, dtype=np.min_scalar_type(len(query)))
+def _block(fingerprints: Packed, rows: Rows) -> NDArray[np.uint8]:
+    set_bits, counts = fingerprints.take(rows)
+    block = np.zeros((FINGERPRINT_BITS, len(rows)), np.uint8)
+    block[set_bits[:, 0], np.repeat(np.arange(len(rows)), counts)] = 1
+    return block
+
+
+def _shared(block: NDArray[np.uint8], bits: NDArray[np.uint16]) -> NDArray[np.unsignedinteger]:
+    return np.add.reduce(block[bits], axis=0, dtype=np.min_scalar_type(len(bits)))
+
+
+def _tanimoto(shared: NDArray[Any], sizes: Any, other_sizes: NDArray[Any]) -> NDArray[np.floating]:
+    return shared / np.maximum(sizes + other_sizes - shared, 1)
