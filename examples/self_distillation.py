@@ -1,4 +1,4 @@
-"""Why imitation compresses: a kernel regression refitted to its own predictions keeps ever fewer directions."""
+"""Why imitation compresses: kernel regression refitted to its own predictions keeps ever fewer directions."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ from recombine.errors import InputError
 
 @dataclass(frozen=True)
 class DescriptionLength:
-    """Upper bounds, in bits, on describing a map from combinations to codes, and how many such maps there are.
+    """Upper bounds on the bits that describe a map from combinations to codes, and counts of such maps.
 
     `shared_words` is the bound of Ren et al., in which one table of words serves every factor;
     `compositional` pays for each factor's own table.

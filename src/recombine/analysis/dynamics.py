@@ -31,8 +31,8 @@ class Imitation:
 def learning_speed(teacher: ArrayLike, curves: ArrayLike, student: ArrayLike) -> Imitation:
     """Set the teacher's confidence against the area under the student's probability for the teacher's choice.
 
-    `teacher` and the finished `student` are probabilities [rows, groups, values]. `curves` is that probability
-    at evenly spaced moments of the imitation [moments, rows, groups]. The area runs from 0 to 1.
+    `teacher` and the finished `student` are probabilities [rows, groups, values]. `curves` holds that
+    probability at evenly spaced moments of the imitation [moments, rows, groups]. The area runs from 0 to 1.
     """
     from scipy.stats import spearmanr
 

@@ -12,8 +12,8 @@ def topographic_similarity(
     """Spearman's correlation, over pairs of rows, between distance in the factors and in the representation.
 
     `factors` [rows, factors] are compared by Hamming distance. So are whole-number codes [rows, groups], and
-    SEM's probabilities [rows, groups, values], by their most likely values. Features [rows, width] are compared
-    by cosine, which gives a figure on another scale. Past `most_pairs` the pairs are a seeded sample.
+    SEM's probabilities [rows, groups, values], by their most likely values. Features [rows, width] are
+    compared by cosine, a figure on another scale. Past `most_pairs` the pairs are a seeded sample.
     The result is NaN where either distance never varies.
     """
     levels, z = np.asarray(factors), np.asarray(representation)

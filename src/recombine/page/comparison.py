@@ -31,6 +31,9 @@ class Variant:
     def setting(self, name: str) -> str:
         return spell(self.runs[0].get(name, ""))
 
+    def is_on(self, name: str) -> bool:
+        return self.setting(name).lower() in ("true", "1")
+
     def by_seed(self, column: str) -> dict[int, float]:
         return {run.get("seed", 0): run[column] for run in self.runs if column in run}
 
@@ -42,7 +45,7 @@ class Variant:
     @property
     def oracle(self) -> bool:
         """Whether it was shown what a user's model cannot have: test scores, or the true factors."""
-        return self.setting("oracle").lower() in ("true", "1")
+        return self.is_on("oracle")
 
     @property
     def name(self) -> str:

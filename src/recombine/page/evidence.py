@@ -1,4 +1,4 @@
-"""What the page needs of the data and the predictions, gathered once, so that it can be rebuilt without them."""
+"""What the page needs of the data and the predictions, so that it can be rebuilt without them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +24,7 @@ def gather(
     *,
     preparation: dict[str, Any] | None = None,
     similarity: NDArray | None = None,
-    attention: Callable[[NDArray], NDArray] | None = None,
+    attention: Callable[[NDArray], NDArray | None] | None = None,
 ) -> dict[str, Any]:
     """The contents of evidence.json.
 
@@ -36,7 +36,6 @@ def gather(
     used = np.flatnonzero(split.parts != Part.UNUSED)
     evidence = {
         "name": source.name,
-        "preset": source.preset,
         "modality": dataset.modality,
         "rows": len(dataset),
         "problem": digest(
@@ -45,7 +44,6 @@ def gather(
         "published_split": _is_published(dataset, split),
         "factors": {factor.name: len(factor.levels) for factor in dataset.factors},
         "targets": {target.name: target.kind for target in dataset.targets},
-        "notes": dataset.notes,
         "error_name": error_name,
         "grids": tallies.grids(dataset, used, split.parts == Part.TEST, errors),
         **_by_target(dataset, split, predictions.values),
@@ -65,7 +63,8 @@ def gather(
         evidence["samples"] = {part: draw(rows) for part, rows in shown.items() if len(rows)}
         if attention and preparation and source.store:
             images = pictures.images(source.store, shown["test"], preparation)
-            evidence["looks"] = list(map(pictures.spotlight, images, np.asarray(attention(images))))
+            if (masks := attention(images)) is not None:
+                evidence["looks"] = list(map(pictures.spotlight, images, np.asarray(masks)))
     return evidence
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from recombine.data.dataset import Dataset, Rows, Store
+from recombine.data.molecules import MoleculeStore
 
 LARGEST_SIDE = 96
 
@@ -18,11 +19,11 @@ def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def painter(
-    dataset: Dataset, preparation: dict[str, Any] | None
-) -> Callable[[Rows], list[str | None]] | None:
+def painter(dataset: Dataset, preparation: dict[str, Any] | None) -> Callable[[Rows], list[str]] | None:
     """What turns rows into pictures, where they have any."""
     store = dataset.source.store
+    if isinstance(store, MoleculeStore) and store.has_structures:
+        return lambda rows: [data_uri(store.drawing(row).encode(), "svg+xml") for row in rows]
     if store is None or preparation is None or store.modality != "image":
         return None
     return lambda rows: [thumbnail(image) for image in images(store, rows, preparation)]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from recombine.errors import InputError
 from recombine.files import read_json
-from recombine.settings import TableSettings
+from recombine.settings import MachineSettings, TableSettings
 
 COSTS = ("parameters", "steps", "seconds", "cpu_seconds")
 MEASURE = re.compile(
@@ -42,7 +42,7 @@ PROBLEM = tuple(
 
 
 def is_setting(column: str) -> bool:
-    return column not in NO_SETTING and not MEASURE.fullmatch(column)
+    return not (column in NO_SETTING or column in MachineSettings.model_fields or MEASURE.fullmatch(column))
 
 
 def run_line(folder: Path) -> dict[str, Any]:

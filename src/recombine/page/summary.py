@@ -15,7 +15,8 @@ Table = dict[str, list[str]]
 FRONTS = {"parameters": "parameters", "seconds": "time"}
 LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "²": r"$^2$", "\n": " ", "[": "{[}", "*": "{*}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "²": r"$^2$", "\n": " ",
+    "[": "{[}", "*": "{*}",
 } | {character: "\\" + character for character in "&%$#_{}"}  # fmt: skip
 
 
@@ -35,7 +36,8 @@ class Summary:
         contests = [comparison for comparison in self.comparisons if len(comparison.variants) > 1]
         if not contests:
             first = self.comparisons[0]
-            return f"On {first.title or 'the first'} of {len(self.comparisons):,} splits, {wording.answer(first)}"
+            which = f"the first of {len(self.comparisons):,} splits ({first.title})"
+            return f"On {which}, {wording.answer(first)}"
         wins = pd.Series([comparison.ranked[0].name for comparison in contests]).value_counts()
         leaders = wins.index[wins == wins.iloc[0]]
         who = f"{leaders[0]} has" if len(leaders) == 1 else f"{' and '.join(leaders[:3])} each have"
@@ -51,7 +53,8 @@ class Summary:
     def markdown(self) -> str:
         blocks = []
         for comparison in self.comparisons:
-            head, *body = (" | ".join(map(_markdown, row)) for row in _rows(columns := table(comparison)))
+            columns = table(comparison)
+            head, *body = (" | ".join(map(_markdown, row)) for row in _rows(columns))
             rule = " | ".join(["---"] + ["---:"] * (len(columns) - 1))
             blocks += [f"### {_markdown(comparison.title)}"] if comparison.title else []
             blocks.append("\n".join(f"| {line} |" for line in (head, rule, *body)))
@@ -62,9 +65,8 @@ class Summary:
         """Tables that need the `booktabs` package."""
         lines = []
         for comparison in self.comparisons:
-            head, *body = (
-                " & ".join(map(_latex, row)) + r" \\" for row in _rows(columns := table(comparison))
-            )
+            columns = table(comparison)
+            head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in _rows(columns))
             caption = ". ".join(filter(None, [comparison.title, wording.caption(comparison)]))
             lines += [r"\begin{table}", r"\centering", rf"\caption{{{_latex(caption)}}}"]
             lines += [rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}", r"\toprule", head, r"\midrule"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset, Factor, Rows, Target
 
-MOST_PAIRS = 6
+MOST_PAIRS = 10
 MOST_CELLS = 32
 MOST_POINTS = 400
 
@@ -27,9 +27,9 @@ def sample(rows: Rows, most: int) -> Rows:
 def grids(dataset: Dataset, used: Rows, tested: NDArray[np.bool_], errors: NDArray) -> list[dict[str, Any]]:
     """For pairs of factors, each cell's share of test rows and its mean error.
 
-    Of many pairs, those are kept on which the two vary most.
+    Of many pairs, those are kept that show the split best, so that all runs on a split keep the same.
     """
-    factors = [factor for factor in dataset.factors if len(factor.levels) > 1][: 2 * MOST_PAIRS]
+    factors = [factor for factor in dataset.factors if len(factor.levels) > 1][:12]
     used = sample(used, 200_000)
     tested, errors = tested[used], errors[used]
     found, contrasts = [], []
@@ -38,7 +38,7 @@ def grids(dataset: Dataset, used: Rows, tested: NDArray[np.bool_], errors: NDArr
         shape = len(down_labels), len(across_labels)
         cells = downs * shape[1] + acrosses
         share, error = (_cell_means(cells, values, shape) for values in (tested, errors))
-        contrasts.append(_contrast(share) + _contrast(error))
+        contrasts.append(contrast(share))
         axes = {"down": [down.name, down_labels], "across": [across.name, across_labels]}
         found.append(axes | {"tested": share, "error": error})
     kept = sorted(np.argsort(-np.array(contrasts), kind="stable")[:MOST_PAIRS])
@@ -58,7 +58,8 @@ def _cell_means(cells: NDArray, values: NDArray, shape: tuple[int, int]) -> NDAr
     return means.reshape(shape)
 
 
-def _contrast(grid: NDArray) -> float:
+def contrast(grid: NDArray) -> float:
+    """How much a grid varies, as a share of its largest cell."""
     known = grid[np.isfinite(grid)]
     return float(known.std() / known.max()) if known.any() else 0.0
 
@@ -90,7 +91,7 @@ def parity(truth: NDArray, predicted: NDArray) -> list[list[float]]:
 
 
 def ranking(truth: NDArray, probability: NDArray) -> dict[str, Any] | None:
-    """A yes/no target's ROC, enrichment and calibration curves, each as [xs, ys]. None with one class only."""
+    """A yes/no target's ROC, enrichment and calibration curves, each as [xs, ys]. One class has none."""
     rows, positives = len(truth), truth.sum()
     if positives in (0, rows):
         return None

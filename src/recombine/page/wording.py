@@ -1,20 +1,23 @@
 """How scores, costs and findings are put into words, the same on the page and in the terminal."""
 
 import math
+from typing import Any
 
 from recombine.page.comparison import Comparison, Variant
 from recombine.scoring.statistics import Estimate, verdict
 
 MEASURES = {
-    "exact_match": "exact match", "accuracy": "accuracy", "mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²",
-    "roc_auc": "ROC-AUC", "average_precision": "average precision", "enrichment": "enrichment",
+    "exact_match": "exact match", "accuracy": "accuracy", "mse": "MSE", "rmse": "RMSE", "mae": "MAE",
+    "r2": "R²", "roc_auc": "ROC-AUC", "average_precision": "average precision", "enrichment": "enrichment",
 }  # fmt: skip
 HELD_OUT = {
-    "orthotopic": "unseen combinations", "pairwise": "unseen combinations", "combinations": "unseen combinations",
-    "interpolation": "unseen levels", "extrapolation": "unseen levels", "group": "unseen groups",
-    "time": "the latest rows", "scaffold": "new scaffolds", "scaffold-half": "new scaffolds",
+    **dict.fromkeys(["orthotopic", "pairwise", "combinations"], "unseen combinations"),
+    **dict.fromkeys(["interpolation", "extrapolation"], "unseen levels"),
+    **dict.fromkeys(["scaffold", "scaffold-half"], "new scaffolds"),
     "cluster": "new clusters",
-}  # fmt: skip
+    "group": "unseen groups",
+    "time": "the latest rows",
+}
 # Under these rules validation is drawn from the training combinations.
 VALIDATES_ON_SEEN = ("orthotopic", "pairwise", "interpolation", "extrapolation")
 BLANK = "-"
@@ -125,3 +128,15 @@ def caption(comparison: Comparison) -> str:
     if any(variant.oracle for variant in variants):
         text += " An oracle saw test scores or the true factors, and is no fair rival."
     return text
+
+
+def describe_rule(rule: str, details: dict[str, Any]) -> str:
+    """What a split holds out, in a sentence."""
+    if rule == "orthotopic":
+        c = details["c"]
+        return f"Orthotopic split at c={c}: a row with more than {counted(c, 'hard level')} is in the test."
+    if rule == "pairwise":
+        return f"Pairwise split: a row is in the test if {' and '.join(details['pair'])} are both hard."
+    if rule == "combinations":
+        return f"{100 * details['train_share']:g}% of the combinations are seen, in training or validation."
+    return f"Split by the {rule} rule." if rule != "file" else "The split came from a file."

@@ -1,0 +1,205 @@
+"""The page's sections about one table and split."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recombine.errors import listed
+from recombine.page import summary, wording
+from recombine.page.blocks import Block, Chapter, Gallery, Section, Table
+from recombine.page.comparison import Comparison, Variant, spell
+from recombine.page.figures import learning, maps, predictions, representation, scores
+from recombine.page.figures.canvas import PALETTE
+from recombine.page.inspection import sentences
+from recombine.page.published import Published, published_score
+from recombine.page.results import is_setting
+from recombine.page.stored import Stored
+
+MOST_MAPS = 4
+MOST_SEEDS = 10
+
+
+def brief_chapter(comparison: Comparison) -> Chapter:
+    table = Table(summary.table(comparison), wording.caption(comparison))
+    return Chapter(comparison.title, wording.answer(comparison), [Section("Models", [table])])
+
+
+def full_chapter(comparison: Comparison, published: Published) -> Chapter:
+    # The baseline keeps its place in the figures, however far down it ranks.
+    shown = list(dict.fromkeys([*comparison.ranked[: len(PALETTE) - 1], comparison.baseline]))
+    runs = {Stored(variant): colour for variant, colour in zip(shown, PALETTE, strict=False)}
+    best = next(iter(runs))
+    several = len(comparison.variants) > 1
+    cost = (
+        scores.costs(comparison, {run.variant: colour for run, colour in runs.items()}) if several else None
+    )
+    sections = [
+        Section("Models" if several else "Scores", [*_scores(comparison, best, published)]),
+        Section("The split", [*_split(best)]),
+        Section("Where it fails", [*_failures(list(runs))]),
+        Section("Predictions", [*_predictions(runs)]),
+        Section("Worst mistakes", [*_mistakes(best)]),
+        Section("What each attribute is read from", [*_views(list(runs))]),
+        Section("Cost", [cost] if cost else []),
+        Section("Training", [*_training(runs, comparison.measure)]),
+        Section("What the representation has learned", [*_inspection(list(runs))]),
+        Section(f"Settings of {best.variant.name}", [_settings(best.variant)], folded=True),
+    ]
+    return Chapter(comparison.title, wording.answer(comparison), [each for each in sections if each.blocks])
+
+
+def _scores(comparison: Comparison, best: Stored, published: Published) -> Iterator[Block]:
+    variants, columns, caption = comparison.ranked, summary.table(comparison), wording.caption(comparison)
+    if best.evidence.get("published_split") and comparison.measure == "exact_match":
+        data, c = best.evidence["name"], best.split["details"]["c"]
+        figures = [published_score(published, data, c, variant) for variant in variants]
+        if any(figure is not None for figure in figures):
+            columns["published"] = [wording.number(figure, "exact_match") for figure in figures]
+            caption += (
+                " Published: Camposampiero et al. 2025, on the whole set with their own training settings."
+            )
+    yield Table(columns, caption)
+    if len(variants) > 1:
+        yield scores.gaps(comparison)
+    yield from _breakdown(comparison, best)
+
+
+def _breakdown(comparison: Comparison, best: Stored) -> Iterator[Block]:
+    """Validation and test, for each attribute or else for each further measure."""
+    variants, line = comparison.ranked[: scores.MOST_BARS], best.variant.runs[0]
+    attributes = {name[14:]: name[5:] for name in line if name.startswith("test_accuracy_")}
+    others = {title: name for name, title in wording.MEASURES.items() if f"test_{name}" in line}
+    others.pop(wording.measure_name(comparison.measure), None)
+    parts = wording.part_names(comparison.setting("rule"))
+    for measures, what in ((attributes, "Accuracy by attribute, in percent"), (others, "Other measures")):
+        if measures:
+            columns = {"model": [variant.name for variant in variants]}
+            for title, name in measures.items():
+                pairs = (
+                    [wording.number(v[f"{part}_{name}"].mean, name) for part in ("valid", "test")]
+                    for v in variants
+                )
+                columns[f"{title} "] = [" → ".join(pair) for pair in pairs]
+            yield Table(columns, f"{what}: {parts['valid']} → {parts['test']}.")
+    by_target = best.metrics.get("test", {}).get("by_target", {})
+    if len(by_target) > 1:
+        columns = {"target": list(by_target)}
+        for name in dict.fromkeys(name for measures in by_target.values() for name in measures):
+            columns[wording.measure_name(name)] = [
+                wording.number(each.get(name), name) for each in by_target.values()
+            ]
+        yield Table(columns, f"Test scores of {best.variant.name} by target, first seed.")
+
+
+def _split(run: Stored) -> Iterator[Block]:
+    if run.split:
+        rule, details = run.split["rule"], run.split["details"]
+        counts = ", ".join(f"{count:,} {part}" for part, count in run.split["counts"].items() if count)
+        yield f"{wording.describe_rule(rule, details)} Rows: {counts}."
+        if hard := {name: levels for name, levels in details.get("hard", {}).items() if levels}:
+            yield Table(
+                {"factor": list(hard), "hard levels": [listed(each, 12) for each in hard.values()]}, words=2
+            )
+    if grids := run.evidence.get("grids"):
+        yield maps.split_map(grids)
+    for part, pictures in run.evidence.get("samples", {}).items():
+        yield Gallery(
+            [{"picture": picture} for picture in pictures], f"Some {part} images, as the model sees them."
+        )
+
+
+def _failures(runs: list[Stored]) -> Iterator[Block]:
+    best = runs[0]
+    if grids := best.evidence.get("grids"):
+        mapped = [run for run in runs if _pairs(run) == _pairs(best)][:MOST_MAPS]
+        errors = {run.variant.name: _mean_errors(run) for run in mapped}
+        yield maps.error_map(grids, errors, best.evidence["error_name"])
+    if confusions := sorted(best.evidence.get("confusions", []), key=lambda each: -each["rows"])[:8]:
+        names = {"attribute": "target", "truth": "truth", "taken for": "predicted"}
+        columns = {title: [each[key] for each in confusions] for title, key in names.items()}
+        columns["test rows"] = [f"{each['rows']:,}" for each in confusions]
+        columns["share of that level"] = [f"{each['share']:.0%}" for each in confusions]
+        yield Table(columns, f"The commonest confusions of {best.variant.name}, first seed.", words=3)
+
+
+def _pairs(run: Stored) -> list[Any]:
+    return [(grid["down"], grid["across"]) for grid in run.evidence.get("grids", [])]
+
+
+def _mean_errors(first: Stored) -> list[NDArray]:
+    seeds = [
+        first,
+        *(Stored(first.variant, run) for run in range(1, min(len(first.variant.runs), MOST_SEEDS))),
+    ]
+    grids = zip(*(run.evidence["grids"] for run in seeds if _pairs(run) == _pairs(first)), strict=True)
+    return [np.array([grid["error"] for grid in same], float).mean(0) for same in grids]
+
+
+def _predictions(runs: dict[Stored, str]) -> Iterator[Block]:
+    best = next(iter(runs))
+    if targets := best.evidence.get("parity"):
+        yield predictions.parity(targets, best.variant.name)
+    ranking = best.evidence.get("ranking", {})
+    if len(ranking) == 1:
+        found = [(run, each) for run in runs for each in run.evidence.get("ranking", {}).values()]
+        lines = [(run.variant.name, runs[run], each) for run, each in found]
+        yield predictions.ranking(lines, f"{next(iter(ranking))} on the test rows, first seed.")
+    elif ranking:
+        lines = [(name, colour, ranking[name]) for name, colour in zip(ranking, PALETTE, strict=False)]
+        yield predictions.ranking(
+            lines, f"{best.variant.name} on the test rows, for up to {len(PALETTE)} targets."
+        )
+    banded = [
+        (run.variant.name, runs[run], run.evidence["similarity"])
+        for run in runs
+        if run.evidence.get("similarity")
+    ]
+    if banded:
+        yield predictions.similarity(banded)
+
+
+def _mistakes(run: Stored) -> Iterator[Block]:
+    if mistakes := run.evidence.get("mistakes"):
+        caption = f"The test rows that {run.variant.name} gets most wrong: truth → prediction."
+        yield Gallery(mistakes, caption, drawings=run.evidence["modality"] == "molecule")
+
+
+def _views(runs: list[Stored]) -> Iterator[Block]:
+    for run in runs:
+        if views := run.metrics.get("details", {}).get("views"):
+            columns = {"attribute": list(views), "view": list(views.values())}
+            yield Table(
+                columns, f"The view that {run.variant.name} chose for each attribute, first seed.", words=2
+            )
+            if looks := run.evidence.get("looks"):
+                yield Gallery(
+                    [{"picture": picture} for picture in looks], "Where it looks on test images, in orange."
+                )
+            return
+
+
+def _training(runs: dict[Stored, str], measure: str) -> Iterator[Block]:
+    if trained := {run: colour for run, colour in runs.items() if run.history}:
+        yield learning.curves(trained, measure)
+    if phased := [run for run in trained if len(learning.phases(run.history)) > 1]:
+        yield learning.generations(phased[:3])
+
+
+def _inspection(runs: list[Stored]) -> Iterator[Block]:
+    if run := next((run for run in runs if run.inspection), None):
+        if len(runs) > 1:
+            yield f"Of {run.variant.name}, first seed."
+        for name, sentence in sentences(run.inspection).items():
+            yield sentence
+            if name in representation.FIGURES:
+                yield representation.FIGURES[name](run.inspection[name])
+
+
+def _settings(variant: Variant) -> Table:
+    given = {
+        name: spell(value) for name, value in variant.runs[0].items() if is_setting(name) and value != ""
+    }
+    given["seeds"] = ", ".join(spell(run.get("seed", 0)) for run in variant.runs)
+    return Table({"setting": list(given), "value": list(given.values())}, words=2)

@@ -1,0 +1,62 @@
+"""Published scores (Camposampiero et al. 2025), for runs whose data, split and model match one."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from recombine.data.tables import find_column, read_table
+from recombine.errors import InputError
+from recombine.files import PathLike
+from recombine.page.comparison import Variant
+
+# Exact match in percent, by (data, model, c).
+Published = dict[tuple[str, str, int], float]
+
+HEADLINE_SETS = ("dsprites", "iraven", "cars3d", "shapes3d", "mpi3d", "clevr")
+HEADLINE_SCORES = {
+    "resnet18": (21.4, 11.3, 33.9, 85.5, 41.6, 24.7),
+    "ain": (61.4, 66.2, 43.9, 85.3, 54.0, 54.3),
+    "separate": (61.3, 76.1, 46.7, 96.1, 70.8, 54.0),
+}
+# The paper's names, where ours differ.
+SETS = {"3dshapes": "shapes3d", "mpi3d-real": "mpi3d"}
+ARCHITECTURES = {
+    "wide_resnet50_2": "wideresnet",
+    "swin_tiny_patch4_window7_224": "swin_tiny",
+    "swin_base_patch4_window7_224": "swin_base",
+}
+
+
+def read_published(path: PathLike | None) -> Published:
+    """The paper's headline table at c=1, and whatever the file adds."""
+    scores = {
+        (data, model, 1): score
+        for model, row in HEADLINE_SCORES.items()
+        for data, score in zip(HEADLINE_SETS, row, strict=True)
+    }
+    if path is None:
+        return scores
+    frame = read_table(Path(path))
+    data, model, c, score = (
+        frame[find_column(frame, name)] for name in ("data", "model", "c", "exact_match_percent")
+    )
+    try:
+        return scores | dict(
+            zip(zip(data, model, c.astype(int), strict=True), pd.to_numeric(score), strict=True)
+        )
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"{path}: the columns c and exact_match_percent must hold numbers ({error})."
+        ) from error
+
+
+def published_score(published: Published, data: str, c: int, variant: Variant) -> float | None:
+    """The published exact match, from 0 to 1, of this variant on an official set's published split."""
+    wiring = variant.setting("model")
+    backbone = variant.setting("backbone").removeprefix("timm:").partition(".")[0]
+    name = ARCHITECTURES.get(backbone, backbone) + "_pretrained" * variant.is_on("pretrained")
+    resized = variant.setting("width") or variant.setting("depth")
+    if resized or variant.setting("method") != "baseline" or (wiring != "monolithic" and name != "resnet18"):
+        return None
+    score = published.get((SETS.get(data, data), name if wiring == "monolithic" else wiring, c))
+    return None if score is None else score / 100

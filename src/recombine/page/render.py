@@ -1,0 +1,65 @@
+"""The page: one HTML file with no script, which fetches nothing."""
+
+from importlib.metadata import version
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recombine.errors import listed
+from recombine.page import wording
+from recombine.page.blocks import Section, Table
+from recombine.page.chapter import brief_chapter, full_chapter
+from recombine.page.comparison import spell
+from recombine.page.overview import overview
+from recombine.page.published import Published
+from recombine.page.stored import Stored
+from recombine.page.summary import Summary
+
+# Figures take seconds and space, so a large study has them for a few splits, and tables for the others.
+MOST_FULL_CHAPTERS = 4
+MOST_CHAPTERS = 500
+MOST_FAILURES = 200
+
+
+def render(summary: Summary, results: pd.DataFrame, published: Published) -> str:
+    comparisons = summary.comparisons[:MOST_CHAPTERS]
+    headline_first = sorted(
+        comparisons, key=lambda each: (each.setting("rule"), each.setting("c")) != ("orthotopic", "1")
+    )
+    in_full = headline_first[:MOST_FULL_CHAPTERS]
+    leaders = [Stored(comparison.ranked[0]) for comparison in in_full]
+    notes = list(dict.fromkeys(note for run in leaders for note in run.split.get("notes", [])))
+    if len(summary.comparisons) > MOST_CHAPTERS:
+        notes.append(f"Only the first {MOST_CHAPTERS} splits have a table here; summary.csv has them all.")
+    unfinished = results[results["status"] != "done"] if "status" in results else results[:0]
+    if len(unfinished):
+        notes.insert(0, f"{len(unfinished):,} of {wording.counted(len(results), 'run')} did not finish.")
+    names = dict.fromkeys(each.setting("data").rstrip("/").rpartition("/")[2] for each in summary.comparisons)
+    environment = Environment(
+        loader=PackageLoader("recombine.page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html").render(
+        subject=listed(filter(None, names), 4),
+        runs=wording.counted(len(results), "run"),
+        answer=summary.answer,
+        grounds=wording.grounds(comparisons[0]) if len(comparisons) == 1 else "",
+        notes=notes,
+        opening=overview(summary.comparisons) if len(comparisons) > 1 else [],
+        chapters=[
+            full_chapter(each, published) if each in in_full else brief_chapter(each) for each in comparisons
+        ],
+        closing=[Section("Runs that did not finish", [_failures(unfinished)])] if len(unfinished) else [],
+        version=version("recombine"),
+    )
+
+
+def _failures(unfinished: pd.DataFrame) -> Table:
+    shown = unfinished[:MOST_FAILURES].reindex(columns=["run", "model", "method", "seed", "status", "error"])
+    columns = {str(name): [spell(value) for value in cells.fillna("")] for name, cells in shown.items()}
+    return Table(
+        columns, "results.csv lists them all." * (len(unfinished) > MOST_FAILURES), words=len(columns)
+    )
