@@ -29,7 +29,7 @@ def guess_factors(frame: pd.DataFrame, settings: DataSettings, taken: set[str | 
         elif is_continuous(frame[name]) and any("." in text for text in values):
             if name not in targets:
                 raise InputError(
-                    f"Column {name!r} is continuous, so it is not clear what to split on. Name the factors with "
+                    f"Column {name!r} is continuous, so the factors are not clear. Name them with "
                     f"--factors (from {listed(frame.columns)}), or cut it into levels with --bins {name}=5."
                 )
         elif 1 < len(values) < (frame[name] != "").sum() and not is_continuous(frame[name]):

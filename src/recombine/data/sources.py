@@ -13,7 +13,9 @@ from recombine.data.images.arrays import ARRAY_ENDINGS, list_arrays
 from recombine.data.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
 from recombine.data.images.stacks import StackStore, read_stack
 from recombine.data.official.benchmarks import DSPRITES
+from recombine.data.official.catalog import OFFICIAL, OfficialSet, find_official
 from recombine.data.official.dsprites import dsprites_labels, is_dsprites
+from recombine.data.official.shelf import read_official
 from recombine.data.scenes import SCENES
 from recombine.data.tables import find_column, read_table
 from recombine.data.tables.cells import spell
@@ -29,6 +31,8 @@ def read_source(settings: DataSettings) -> Source:
         raise InputError("No data was given. Name a file, a folder, or a set from `recombine data list`.")
     if settings.data in SCENES:
         return SCENES[settings.data]()
+    if official := named_official(settings.data):
+        return read_official(official)
     path = _existing(settings.data)
     name = path.name.lower()
     if path.is_dir() and molecules.is_ogb(path):
@@ -49,8 +53,14 @@ def read_source(settings: DataSettings) -> Source:
     return table_source(read_table(path), path, settings.input)
 
 
+def named_official(data: str) -> OfficialSet | None:
+    """The official set that `data` names. A path wins over any spelling but the set's exact name."""
+    official = find_official(data)
+    return official if official and (data == official.name or not Path(data).exists()) else None
+
+
 def table_source(frame: pd.DataFrame, path: Path | None, column: str | None) -> Source:
-    """A table with the images or molecules that its `column` names. Without one it is sought, and may be absent."""
+    """A table with the images or molecules in its `column`, which is sought if not named and may be absent."""
     name = path.name if path else "the table"
     column = find_column(frame, column) if column else _input_column(frame)
     if column is None:
@@ -79,7 +89,9 @@ def _existing(data: str) -> Path:
     if "\0" not in data and os.access(path, os.F_OK):
         return path
     if len(path.parts) == 1 and not path.suffix:
-        raise InputError(f"There is no file or folder {data}. {unknown('data set', data, SCENES)}")
+        raise InputError(
+            f"There is no file or folder {data}. {unknown('data set', data, [*SCENES, *OFFICIAL])}"
+        )
     beside = []
     with suppress(OSError, ValueError):
         beside = [entry.name for entry in path.parent.iterdir()]

@@ -35,7 +35,7 @@ def make_target(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
         return Target(name, "number"), to_numbers(frame, name, f"If these are classes, add --nominal {name}.")
     codes, spellings = distinct(column)
     answers = [_answer(text) for text in spellings]
-    seen = {answer: text for answer, text in reversed(list(zip(answers, spellings, strict=True)))}
+    seen = dict(zip(answers[::-1], spellings[::-1], strict=True))  # each answer's first spelling
     keys = {level_key(seen[answer]) for answer in (0, 1) if answer in seen}
     usual = next((pair for pair in _NO_AND_YES if keys <= set(map(level_key, pair))), ("", ""))
     no, yes = usual if usual[1] == "1" else (seen.get(0, usual[0]), seen.get(1, usual[1]))
@@ -83,7 +83,7 @@ def _named_positive(column: pd.Series, name: str, positive: str) -> Labelled:
     others = [text for key, text in values.items() if key != yes]
     if len(others) > 1:
         raise InputError(
-            f"--positive needs a column of two values, and {name!r} has {listed(map(repr, values.values()))}. "
+            f"--positive needs two values, and {name!r} has {listed(map(repr, values.values()))}. "
             "Merge them into two, or drop --positive to predict each as a class."
         )
     labels = [level_key(text) == yes if level_key(text) in values else np.nan for text in spellings]

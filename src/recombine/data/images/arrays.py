@@ -43,7 +43,7 @@ class Array:
         """The array in runs of whole rows."""
         if (size := self.row_bytes * self.shape[0]) > limits.ARCHIVE_BYTES:
             raise InputError(
-                f"{self.path} expands to {size / 2**30:,.0f} GiB; the limit is {limits.ARCHIVE_BYTES >> 30} GiB."
+                f"{self.path} expands to {size >> 30:,} GiB; the limit is {limits.ARCHIVE_BYTES >> 30} GiB."
             )
         rows = max(1, _BLOCK_BYTES // max(self.row_bytes, 1))
         with _reading(self.path):
@@ -55,7 +55,7 @@ class Array:
             if by_column:  # its rows are scattered over the whole file
                 rows = self.shape[0]
                 if rows * self.row_bytes > 4 * _LARGEST_BLOCK:
-                    raise InputError(f"{self.path} is in Fortran order. Save it with np.ascontiguousarray.")
+                    raise InputError(f"{self.path} is in Fortran order. Save it in C order.")
             for start in range(0, self.shape[0], rows):
                 count = min(rows, self.shape[0] - start)
                 values = np.frombuffer(file.read(count * self.row_bytes), self.dtype)

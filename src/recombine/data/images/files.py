@@ -118,7 +118,7 @@ def table_store(frame: pd.DataFrame, column: str, table: Path | None) -> FileSto
 
 
 def read_files(path: Path, pattern: str | None) -> Source:
-    """A folder of images, or a single one, as a table: `path`, and a column for each of the pattern's fields."""
+    """A folder of images, or a single one, as a table: `path`, and each of the pattern's fields."""
     root, names = (path, _image_names(path)) if path.is_dir() else (path.parent, [path.name])
     if not names:
         raise InputError(f"{path} holds no images ({', '.join(IMAGE_ENDINGS)}), and is no OGB folder.")

@@ -39,7 +39,7 @@ class Pattern:
         if odd := [
             field for field in self.fields if not re.fullmatch(r"\w[\w -]*", field) or field == "path"
         ]:
-            return f"cannot have a label called {odd[0]!r}; use a plain word other than 'path', or * to skip text"
+            return f"cannot have a label called {odd[0]!r}; use a plain word but 'path', or * to skip text"
         if len(set(self.fields)) < len(self.fields):
             return "names a label twice"
         if not all(literals[1:-1]):

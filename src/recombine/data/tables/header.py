@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from statistics import median_high
 
-from recombine import limits
 from recombine.errors import InputError
 
 
@@ -27,8 +26,6 @@ def find_header(name: str, sample: list[list[str]]) -> int:
 
 def name_columns(name: str, header: list[str], sample: list[list[str]]) -> dict[int, str]:
     """The columns worth keeping, by position: not an unnamed index, nor an unnamed empty one."""
-    if len(header) > limits.TABLE_COLUMNS:
-        raise InputError(f"{name} has {len(header):,} columns; the limit is {limits.TABLE_COLUMNS:,}.")
     columns = {}
     for position, cell in enumerate(header):
         title = " ".join(cell.split())

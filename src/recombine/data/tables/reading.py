@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,11 +19,10 @@ import pyarrow.compute as pc
 from recombine import limits
 from recombine.data.tables.cells import Origin, plain_numbers, spell
 from recombine.data.tables.header import find_header, name_columns
-from recombine.data.tables.text import SAMPLE, read_records
+from recombine.data.tables.text import SAMPLE, in_blocks, read_records
 from recombine.errors import InputError, log
 from recombine.files import PathLike
 
-_BLOCK = 500  # records held as Python lists at once: few enough that the garbage collector stays idle
 _GUARDED = r"^'('*[-=+@])"
 
 
@@ -102,39 +101,43 @@ def _blocks(path: Path, stream: IO[bytes], origin: Origin) -> tuple[Iterator[pa.
     if magic == b"PAR1":
         return _parquet_blocks(stream, origin), None
     if magic == b"PK\x03\x04":
-        return _record_blocks(_sheet_records(path, stream), origin), None
+        return _record_blocks(in_blocks(_sheet_records(path, stream)), origin), None
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as xlsx or CSV.")
     records, delimiter = read_records(path, stream)
     return _record_blocks(records, origin), delimiter
 
 
-def _record_blocks(records: Iterator[list[str]], origin: Origin) -> Iterator[pa.Table]:
-    sample = list(islice(records, SAMPLE))
+def _record_blocks(blocks: Iterator[pa.ListArray], origin: Origin) -> Iterator[pa.Table]:
+    first = next(blocks, pa.array([], pa.list_(pa.string())))
+    if len(first) and (width := pc.max(first.value_lengths()).as_py()) > limits.TABLE_COLUMNS:
+        raise InputError(f"{origin.name} has {width:,} columns; the limit is {limits.TABLE_COLUMNS:,}.")
+    sample = first[:SAMPLE].to_pylist()
     top = find_header(origin.name, sample)
-    header, body = sample[top], sample[top + 1 :]
-    columns = name_columns(origin.name, [_unguarded(pa.array([cell]))[0].as_py() for cell in header], body)
+    header = _unguarded(first[top].values).to_pylist()
+    columns = name_columns(origin.name, header, sample[top + 1 :])
     origin.first_line = line = top + 2
-    records, width, done = chain(body, records), len(header), 0
-    while block := list(islice(records, _BLOCK)):
-        if set(map(len, block)) != {width}:
-            block = [_fitted(record, width, origin.name, line + i) for i, record in enumerate(block)]
-        cells = pc.utf8_trim_whitespace(pa.array(list(chain.from_iterable(block)), pa.string()))
-        filled = pc.binary_length(cells).to_numpy().reshape(-1, width)[:, list(columns)].any(axis=1)
-        origin.gaps.extend((done + np.cumsum(filled)[~filled]).tolist())
-        starts = np.flatnonzero(filled) * width
-        yield pa.table({name: cells.take(starts + position) for position, name in columns.items()})
+    done = 0
+    for block in chain([first[top + 1 :]], blocks):
+        cells = pc.utf8_trim_whitespace(block.flatten())
+        lengths = block.value_lengths().to_numpy()
+        starts = np.cumsum(lengths) - lengths
+        filled = np.flatnonzero(pc.binary_length(cells))
+        rows = np.repeat(np.arange(len(block)), lengths)[filled]
+        positions = filled - starts[rows]
+        if len(beyond := np.flatnonzero(positions >= len(header))):
+            raise InputError(
+                f"{origin.name}, line {line + rows[beyond[0]]}: {cells[filled[beyond[0]]].as_py()[:60]!r} lies "
+                f"beyond the header's {len(header)} columns. Name its column, or put quotes round a value "
+                "that holds the delimiter."
+            )
+        kept = np.bincount(rows[np.isin(positions, list(columns))], minlength=len(block)) > 0
+        origin.gaps.extend((done + np.cumsum(kept)[~kept]).tolist())
+        starts, lengths = starts[kept], lengths[kept]
+        # Blanks may be left off a record's end.
+        picks = {name: pa.array(starts + i, mask=lengths <= i) for i, name in columns.items()}
+        yield pa.table({name: cells.take(pick).fill_null("") for name, pick in picks.items()})
         line, done = line + len(block), done + len(starts)
-
-
-def _fitted(record: list[str], width: int, name: str, line: int) -> list[str]:
-    """A record with as many cells as the header. Blanks may be left off its end, or trail after it."""
-    if extra := [cell for cell in record[width:] if cell.strip()]:
-        raise InputError(
-            f"{name}, line {line}: {extra[0][:60]!r} lies beyond the header's {width} columns. "
-            "Name its column, or put quotes round a value that holds the delimiter."
-        )
-    return record[:width] + [""] * (width - len(record))
 
 
 def _unguarded(column: pa.Array) -> pa.Array:

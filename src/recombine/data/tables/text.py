@@ -10,10 +10,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from recombine import limits
 from recombine.errors import InputError
 
-SAMPLE = 200
+SAMPLE = 200  # lines that the dialect and the header are judged by
+_BLOCK = 2000
 _DELIMITERS = "\t;,|"  # in the order that breaks ties: a comma may be a decimal one
 _NO_DELIMITER = "\x1f"
 _MARKS = {
@@ -32,16 +36,20 @@ def _as_windows(error: Any) -> tuple[str, int]:
 codecs.register_error("recombine-windows", _as_windows)
 
 
-def read_records(path: Path, stream: IO[bytes]) -> tuple[Iterator[list[str]], str]:
-    """The file's records, an empty one for each empty line, and its delimiter."""
-    lines = chain.from_iterable(_blocks_of_lines(path, _decoded(path, stream)))
-    sample = list(islice(lines, SAMPLE))
-    if sample and (declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', sample[0], re.IGNORECASE)):
-        delimiter, sample[0] = declared[1], ""
+def read_records(path: Path, stream: IO[bytes]) -> tuple[Iterator[pa.ListArray], str]:
+    """The file's records in blocks, a blank one for each empty line, and its delimiter."""
+    texts = _whole_lines(path, _decoded(path, stream))
+    first = next(texts, "")
+    if declared := re.match(r'"?sep=([^"\n])"?[,;\t ]*(?=\n)', first, re.IGNORECASE):
+        delimiter, first = declared[1], first[declared.end() :]
     else:
-        delimiter = _delimiter(sample)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
-    return _records(path, chain(sample, lines), delimiter), delimiter
+        delimiter = _delimiter(first.split("\n", SAMPLE)[:SAMPLE])
+    return _blocks(path, chain([first], texts), delimiter), delimiter
+
+
+def in_blocks(records: Iterator[list[str]]) -> Iterator[pa.ListArray]:
+    while block := list(islice(records, _BLOCK)):
+        yield pa.array(block, pa.list_(pa.string()))
 
 
 def _decoded(path: Path, stream: IO[bytes]) -> IO[str]:
@@ -56,8 +64,8 @@ def _decoded(path: Path, stream: IO[bytes]) -> IO[str]:
     return io.TextIOWrapper(stream, encoding or "utf-8-sig", "strict" if encoding else "recombine-windows")
 
 
-def _blocks_of_lines(path: Path, text: IO[str]) -> Iterator[IO[str]]:
-    """Whole lines, a block at a time, so that an endless line cannot fill the memory."""
+def _whole_lines(path: Path, text: IO[str]) -> Iterator[str]:
+    """The text a block at a time, so that an endless line cannot fill the memory."""
     while block := text.read(2**18):
         rest = text.readline(limits.LINE_CHARACTERS)
         if len(rest) == limits.LINE_CHARACTERS:
@@ -65,7 +73,7 @@ def _blocks_of_lines(path: Path, text: IO[str]) -> Iterator[IO[str]]:
         block += rest
         if "\0" in block:
             raise InputError(f"{path} is damaged: it holds zero bytes among its text. Save it again.")
-        yield io.StringIO(block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a"))
+        yield block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
 
 
 def _delimiter(sample: list[str]) -> str:
@@ -82,18 +90,30 @@ def _delimiter(sample: list[str]) -> str:
     return best
 
 
-def _records(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
-    # A last line of our own shows whether a quote was left open: it would be swallowed by that cell.
+def _blocks(path: Path, texts: Iterator[str], delimiter: str) -> Iterator[pa.ListArray]:
+    """Until the first quote, a plain split is right, and many times faster than a parser."""
+    done = 0
+    for text in texts:
+        if '"' in text:
+            lines = chain.from_iterable(map(io.StringIO, chain([text], texts)))
+            yield from in_blocks(_quoted_records(path, lines, delimiter, done))
+            return
+        split = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
+        done += len(split)
+        yield pc.split_pattern(split, delimiter)
+
+
+def _quoted_records(path: Path, lines: Iterator[str], delimiter: str, done: int) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     try:
+        # A last line of our own shows whether a quote was left open: that cell would swallow it.
         reader = csv.reader(chain(lines, ["\0"]), delimiter=delimiter, skipinitialspace=True)
         previous = next(reader)
         for record in reader:
             yield previous
             previous = record
-    except (csv.Error, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"{path} cannot be read as a table: {error}. Save it again as CSV.") from error
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as a table: {error}. Is a quote left open?") from error
     if previous != ["\0"]:
-        line = reader.line_num - sum(cell.count("\n") for cell in previous)
+        line = done + max(reader.line_num - previous[-1].count("\n"), 1)
         raise InputError(f'{path}, line {line}: a quote (") is opened and never closed. Close or remove it.')

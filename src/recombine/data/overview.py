@@ -1,0 +1,144 @@
+"""What sets there are, and what is in one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recombine.data.dataset import Dataset, Target
+from recombine.data.loading import load
+from recombine.data.official.catalog import OFFICIAL, OfficialSet
+from recombine.data.scenes import DESCRIPTIONS, SCENES
+from recombine.data.sources import named_official
+from recombine.errors import listed
+from recombine.files import PathLike
+from recombine.settings import DataSettings
+
+_SHOWN_LEVELS = 12
+
+
+@dataclass
+class Overview:
+    """A data set as it will be read. Printing it gives what `recombine data show` does."""
+
+    name: str
+    rows: int | None
+    # Plain statements by subject, such as "inputs" or "licence".
+    facts: dict[str, str] = field(default_factory=dict)
+    # A description of each, by name.
+    factors: dict[str, str] = field(default_factory=dict)
+    targets: dict[str, str] = field(default_factory=dict)
+    # Published orthotopic thresholds: by c, then by factor.
+    thresholds: dict[int, dict[str, int]] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        rungs = {f"c={c}": listed(f"{k} {v}" for k, v in rung.items()) for c, rung in self.thresholds.items()}
+        blocks = {
+            self.name + (f": {self.rows:,} rows" if self.rows else ""): self.facts,
+            "Factors": self.factors,
+            "Targets": self.targets,
+            "Published thresholds": rungs,
+        }
+        return "\n\n".join(
+            "\n".join([title, *(f"  {key:<{max(map(len, lines))}}  {text}" for key, text in lines.items())])
+            for title, lines in blocks.items()
+            if lines
+        )
+
+
+def list_sets() -> pd.DataFrame:
+    """The built-in and official sets, a row each: name, kind, rows, download, licence, citation, state, about."""
+    built_in = [
+        (name, "images", len(scene().frame), "", "MIT", "recombine", "built in", DESCRIPTIONS[name])
+        for name, scene in SCENES.items()
+    ]
+    official = [
+        (s.name, _kind(s), s.rows, s.download_size, s.licence, s.citation, _state(s), s.about)
+        for s in OFFICIAL.values()
+    ]
+    columns = ["name", "kind", "rows", "download", "licence", "citation", "state", "about"]
+    return pd.DataFrame(built_in + official, columns=columns).astype({"rows": "Int64"})
+
+
+def show(data: PathLike | pd.DataFrame, **settings: Any) -> Overview:
+    """Describe `data` under these data settings. An official set need not have been fetched."""
+    frame = data if isinstance(data, pd.DataFrame) else None
+    given = DataSettings.parse(settings | ({"data": data} if frame is None else {})).given()
+    official = named_official(given.get("data", ""))
+    facts = _credits(official) if official else {}
+    if official and not official.folder.exists():
+        return _unfetched(official, facts)
+    dataset, settled = load(given, frame)
+    source = dataset.source
+    facts |= _contents(dataset, settled)
+    factors = {factor.name: _levels(factor.levels, factor.ordered) for factor in dataset.factors}
+    targets = {
+        t.name: _target(t, labels) for t, labels in zip(dataset.targets, dataset.labels.T, strict=True)
+    }
+    return Overview(source.name, len(dataset), facts, factors, targets, source.thresholds)
+
+
+def _kind(official: OfficialSet) -> str:
+    return "images" if official.benchmark else "molecules"
+
+
+def _state(official: OfficialSet) -> str:
+    return "cached" if official.folder.exists() else "to fetch" if official.url else "needs --from"
+
+
+def _credits(official: OfficialSet) -> dict[str, str]:
+    return {"about": official.about, "citation": official.citation, "licence": official.licence}
+
+
+def _unfetched(official: OfficialSet, facts: dict[str, str]) -> Overview:
+    facts |= {"address": official.url} if official.url else {}
+    overview = Overview(official.name, official.rows, facts | {"not cached": official.how_to_fetch})
+    if benchmark := official.benchmark:
+        overview.thresholds = benchmark.thresholds
+        for name in benchmark.factors:
+            overview.factors[name] = _levels(range(benchmark.levels[name]), name not in benchmark.nominal)
+    return overview
+
+
+def _contents(dataset: Dataset, settled: dict[str, Any]) -> dict[str, str]:
+    source, facts = dataset.source, {}
+    column = f" in column {settled['input']!r}" if settled.get("input") else ""
+    if source.store and dataset.modality == "image":
+        form = source.store.preparation(settled.get("image_size"))
+        colours = "grey" if form["channels"] == 1 else "colour"
+        facts["inputs"] = f"images{column}, read as {form['side']} x {form['side']} {colours}"
+    else:
+        facts["inputs"] = f"molecules{column}" if source.store else "none: a table to split and score"
+    if dataset.factors:
+        present = len(pd.DataFrame(dataset.codes[dataset.usable]).drop_duplicates())
+        facts["combinations"] = f"{present:,} of {math.prod(len(f.levels) for f in dataset.factors):,} occur"
+    if unusable := int((~dataset.usable).sum()):
+        facts["unusable"] = f"{unusable:,} rows"
+    if source.official:
+        facts["official split"] = listed(f"{part} {len(rows):,}" for part, rows in source.official.items())
+    in_use = {settled.get("input"), *settled["factors"], *settled["targets"]}
+    if others := [name for name in source.frame.columns if name not in in_use]:
+        facts["other columns"] = listed(others, 30)
+    if not dataset.targets:
+        facts["targets"] = "not clear: name them with --targets"
+    return facts
+
+
+def _levels(levels: Sequence[object], ordered: bool) -> str:
+    shown = levels if len(levels) <= _SHOWN_LEVELS else [*levels[:6], "...", *levels[-2:]]
+    return f"{len(levels):,} {'ordered' if ordered else 'nominal'} levels: {', '.join(map(str, shown))}"
+
+
+def _target(target: Target, labels: np.ndarray) -> str:
+    known = labels[~np.isnan(labels)]
+    blanks = f"; {len(labels) - len(known):,} blank" if len(known) < len(labels) else ""
+    if not len(known):
+        return "blank in every row"
+    if target.kind == "binary":
+        return f"yes/no; positive is {target.levels[1]!r} ({known.mean():.1%}){blanks}"
+    if target.kind == "number":
+        return f"number from {known.min():.4g} to {known.max():.4g}{blanks}"
+    return f"class of {_levels(target.levels, target.ordered)}{blanks}"
