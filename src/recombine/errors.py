@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and the ways to word it."""
+"""The errors that users are meant to see, and the ways to word them."""
 
 import difflib
 import importlib
@@ -11,6 +11,14 @@ log = logging.getLogger("recombine")
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the fix."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was told to stop, and saved first."""
+
+    def __init__(self, signal: int) -> None:
+        super().__init__(signal)
+        self.signal = signal
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

@@ -16,12 +16,18 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary name for a file or folder, which becomes `path` only if the block succeeds."""
+def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a temporary name for a file or folder, which becomes `path` only if the block succeeds.
+
+    A `durable` file reaches the disk first, so that a power cut cannot leave the new name empty.
+    """
     draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
+        if durable:
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
@@ -63,14 +69,18 @@ def check_format(path: Path, version: object) -> None:
     if not isinstance(version, int):
         raise InputError(f"{path} has no format version: it is damaged, or was not written by recombine.")
     if version > FORMAT:
-        raise InputError(f"{path} is in format {version}; this version reads up to {FORMAT}. Upgrade recombine.")
+        raise InputError(
+            f"{path} is in format {version}; this version reads up to {FORMAT}. Upgrade recombine."
+        )
 
 
 def digest(*parts: object) -> str:
     """A short hash of bytes and of anything that JSON can spell, the same on every machine."""
     hasher = hashlib.sha256()
     for part in parts:
-        hasher.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True, default=str).encode())
+        hasher.update(
+            part if isinstance(part, bytes) else json.dumps(part, sort_keys=True, default=str).encode()
+        )
     return hasher.hexdigest()[:16]
 
 

@@ -1,0 +1,1 @@
+"""The public functions: each joins data, splits, training, scoring and the page."""

@@ -52,7 +52,9 @@ def _matches(targets: Sequence[Target], labels: Values, predicted: Values) -> Me
         return {}
     return {
         "exact_match": float(np.mean(~(right == 0).any(axis=1)[known.any(axis=1)])),
-        "accuracy": {t.name: float(np.nanmean(right[:, i])) for i, t in enumerate(targets) if known[:, i].any()},
+        "accuracy": {
+            t.name: float(np.nanmean(right[:, i])) for i, t in enumerate(targets) if known[:, i].any()
+        },
     }
 
 

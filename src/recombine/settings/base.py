@@ -47,7 +47,9 @@ Integers = Annotated[list[int], BeforeValidator(as_list)]
 NamesByName = Annotated[dict[str, Names], BeforeValidator(_assignments)]
 CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(_assignments)]
 TextByName = Annotated[dict[str, str], BeforeValidator(_patterns)]
-PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
+PathText = Annotated[
+    str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)
+]
 
 
 def setting(default: Any, help: str, **bounds: Any) -> Any:
@@ -75,7 +77,9 @@ class Group(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            raise InputError(f"{flag(str(first['loc'][0]))} cannot be {first['input']!r}: {reason}.") from None
+            raise InputError(
+                f"{flag(str(first['loc'][0]))} cannot be {first['input']!r}: {reason}."
+            ) from None
 
     def given(self) -> dict[str, Any]:
         """Only the settings that were set, as plain values."""

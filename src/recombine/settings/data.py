@@ -3,7 +3,16 @@
 from typing import Literal
 
 from recombine import limits
-from recombine.settings.base import CountByName, Group, Integers, Names, NamesByName, PathText, TextByName, setting
+from recombine.settings.base import (
+    CountByName,
+    Group,
+    Integers,
+    Names,
+    NamesByName,
+    PathText,
+    TextByName,
+    setting,
+)
 
 Rule = Literal[
     "orthotopic", "pairwise", "combinations", "interpolation", "extrapolation", "random", "group", "time",
@@ -43,7 +52,8 @@ class SplitSettings(Group):
     thresholds: Integers | None = setting(None, "Each factor's first hard level, counted from 0.")
     hard: NamesByName = setting({}, "Hard levels by name, as in shape=heart.")
     ladder: Literal["published", "fixed"] = setting(
-        "published", "Thresholds change with c as in the paper, or stay at those of c=1 so that the rungs nest."
+        "published",
+        "Thresholds change with c as in the paper, or stay at those of c=1 so that the rungs nest.",
     )
     pair: Names | None = setting(None, "Pairwise: the two factors whose corner is held out.")
     by: str | None = setting(None, "Group and time: the column that holds the groups or the dates.")

@@ -41,7 +41,9 @@ def read_config(path: Path) -> dict[str, Any]:
     """A TOML file's keys. Its relative paths count from its own folder, where they exist there."""
     try:
         saved = path.read_bytes()
-        content = tomllib.loads(saved.decode("utf-16" if saved[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        content = tomllib.loads(
+            saved.decode("utf-16" if saved[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
@@ -55,7 +57,12 @@ def _anchored(content: Any, folder: Path, key: str | None = None) -> Any:
         return {name: _anchored(value, folder, name) for name, value in content.items()}
     if isinstance(content, list):
         return [_anchored(item, folder, key) for item in content]
-    if key in PATHS and isinstance(content, str) and not is_name(content) and os.path.lexists(folder / content):
+    if (
+        key in PATHS
+        and isinstance(content, str)
+        and not is_name(content)
+        and os.path.lexists(folder / content)
+    ):
         return str(folder / content)
     return content
 

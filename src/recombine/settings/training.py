@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from recombine.settings.base import Group, PathText, as_list, setting
-from recombine.settings.data import TableSettings
+from recombine.settings.data import DataSettings, SplitSettings, TableSettings
 
 Model = Literal["monolithic", "separate", "ain", "factored", "forest", "ensemble"]
 Method = Literal["baseline", "baseline-plus", "sem", "il", "sem-il", "given-g", "beta-vae"]
@@ -32,6 +32,11 @@ class ModelSettings(Group):
     sem_norm: bool = setting(False, "SEM: batch-normalize the logits for the task.")
     latents: int = setting(10, "beta-VAE: the number of latents.", ge=1, le=10_000)
 
+    @property
+    def imports_code(self) -> bool:
+        """Whether the backbone is the user's own, so that building it runs their code."""
+        return ":" in self.backbone and not self.backbone.startswith("timm:")
+
 
 class TrainingSettings(Group):
     epochs: int | None = setting(None, "The whole run's length, in passes over the training rows.", ge=1)
@@ -46,7 +51,9 @@ class TrainingSettings(Group):
     number_loss: Literal["mse", "l1"] = setting("mse", "The loss on numeric targets.")
     aux_loss: float = setting(1.0, "AIN: weight of the loss on each private encoder's pooled output.", ge=0)
     combination_loss: bool = setting(False, "Train classes by one softmax over the seen combinations.")
-    analogy_loss: float = setting(0.0, "Weight of the loss that asks features to add up across factors.", ge=0)
+    analogy_loss: float = setting(
+        0.0, "Weight of the loss that asks features to add up across factors.", ge=0
+    )
     augment: Augmentations = setting([], "Augmentations of training images: blur, rotate.")
     select: Literal["id", "ood", "wio", "last", "oracle"] = setting(
         "id", "Which weights to keep. oracle looks at the test rows, and is labelled so."
@@ -66,14 +73,18 @@ class GenerationSettings(Group):
     imitation_steps: int | None = setting(None, "Steps of each imitation, instead of a share.", ge=1)
     imitation_epochs: int | None = setting(None, "Epochs of each imitation, instead of a share.", ge=1)
     imitation_lr: float | None = setting(None, "Imitation's own peak learning rate.", gt=0)
-    imitation_labels: Literal["sample", "argmax"] = setting("sample", "How labels are drawn from the teacher.")
+    imitation_labels: Literal["sample", "argmax"] = setting(
+        "sample", "How labels are drawn from the teacher."
+    )
     teacher_temperature: float = setting(1.0, "Above 1, softens the teacher before labels are drawn.", gt=0)
     unlabelled: PathText | None = setting(None, "More inputs to imitate on; they need no labels.")
     head_epochs: int = setting(0, "Epochs in which a new head trains alone, after imitation.", ge=0)
     interaction_epochs: int | None = setting(
         None, "Epochs of each interaction. The run's length then follows from its phases.", ge=1
     )
-    pretrain_share: float = setting(0.5, "given-g and beta-vae: the first phase's share of steps.", gt=0, lt=1)
+    pretrain_share: float = setting(
+        0.5, "given-g and beta-vae: the first phase's share of steps.", gt=0, lt=1
+    )
     beta: float = setting(3.0, "beta-VAE: the weight of the KL term.", ge=0)
 
 
@@ -91,15 +102,23 @@ class MachineSettings(Group):
     page: bool = setting(True, "Write the run's report.html.")
 
 
+class PresetSettings(Group):
+    preset: Literal["paper"] | None = setting(None, "Start from the published settings for this data.")
+
+
 class FitSettings(MachineSettings, GenerationSettings, TrainingSettings, ModelSettings):
     """All that the training loop needs."""
 
 
-class Settings(FitSettings, TableSettings):
+class Settings(PresetSettings, FitSettings, TableSettings):
     """All that defines a run: the keys of config.toml."""
-
-    preset: Literal["paper"] | None = setting(None, "Start from the published settings for this data.")
 
     def identity(self) -> dict[str, object]:
         """The settings that make this run the run that it is."""
         return self.model_dump(exclude=set(MachineSettings.model_fields), exclude_none=True)
+
+
+# The settings as help and the reference list them.
+GROUPS = (
+    DataSettings, SplitSettings, PresetSettings, ModelSettings, TrainingSettings, GenerationSettings, MachineSettings,
+)  # fmt: skip

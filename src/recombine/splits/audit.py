@@ -37,7 +37,9 @@ def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
         codes = dataset.codes
         shared = shared_factors(codes[train], codes[test])
         unseen = {
-            factor.name: [factor.levels[level] for level in np.setdiff1d(factor.codes[test], factor.codes[train])]
+            factor.name: [
+                factor.levels[level] for level in np.setdiff1d(factor.codes[test], factor.codes[train])
+            ]
             for factor in dataset.factors
         }
         unseen = {name: levels for name, levels in unseen.items() if levels}
@@ -49,5 +51,7 @@ def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
         }
     if store := dataset.source.store:
         identities = store.identities(np.concatenate([train, test]))
-        findings["test_inputs_in_training"] = int(np.isin(identities[len(train) :], identities[: len(train)]).sum())
+        findings["test_inputs_in_training"] = int(
+            np.isin(identities[len(train) :], identities[: len(train)]).sum()
+        )
     return findings

@@ -61,13 +61,24 @@ def _moments(cells: pd.Series) -> NDArray[np.float64]:
     if numbers.count() == filled.count():
         return numbers.to_numpy(float, na_value=np.nan)
     tidy = filled.str.replace(r"^(\d{1,4})[./](\d{1,2})[./](\d{1,4})", r"\1-\2-\3", regex=True)
-    formats = ("ISO8601", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+    formats = (
+        "ISO8601",
+        "%d-%m-%Y",
+        "%m-%d-%Y",
+        "%d-%b-%Y",
+        "%d %b %Y",
+        "%d %B %Y",
+        "%b %d, %Y",
+        "%B %d, %Y",
+    )
     readings = [pd.to_datetime(tidy, format=spelling, errors="coerce", utc=True) for spelling in formats]
     whole = [reading.rank(method="dense") for reading in readings if reading.count() == filled.count()]
     if whole and all(reading.equals(whole[0]) for reading in whole):
         return whole[0].to_numpy(float, na_value=np.nan)
     doubtful = filled.dropna() if whole else filled[max(readings, key=pd.Series.count).isna()].dropna()
-    problem = "could be day-first or month-first" if whole else "is neither a number nor a date like the others"
+    problem = (
+        "could be day-first or month-first" if whole else "is neither a number nor a date like the others"
+    )
     raise InputError(
         f"Column {cells.name!r}, row {doubtful.index[0]}: {doubtful.iloc[0]!r} {problem}. "
         "Write dates as 2024-02-01."
@@ -87,5 +98,7 @@ def _in_order(ranks: NDArray[np.float64], settings: SplitSettings) -> Parts:
     first_test = np.clip(np.abs(filled - seen).argmin() + 1, 2, len(sizes) - 1)
     first_valid = np.clip(np.abs(filled - seen * (1 - settings.valid_share)).argmin() + 1, 1, first_test - 1)
     parts = np.full(len(ranks), Part.UNUSED, np.int8)
-    parts[known] = np.array([Part.TRAIN, Part.VALID, Part.TEST])[np.digitize(position, [first_valid, first_test])]
+    parts[known] = np.array([Part.TRAIN, Part.VALID, Part.TEST])[
+        np.digitize(position, [first_valid, first_test])
+    ]
     return parts

@@ -53,7 +53,9 @@ def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.rand
         )
     columns = [_position(name, names, "factor") for name in pair]
     # Thresholds and hard levels may be given for every factor, so that all pairs can share them.
-    narrowed: dict[str, object] = {"hard": {n: v for n, v in settings.hard.items() if n in pair or n not in names}}
+    narrowed: dict[str, object] = {
+        "hard": {n: v for n, v in settings.hard.items() if n in pair or n not in names}
+    }
     if settings.thresholds and len(settings.thresholds) == len(names) > 2:
         narrowed["thresholds"] = [settings.thresholds[column] for column in columns]
     factors = [dataset.factors[column] for column in columns]

@@ -7,8 +7,8 @@ import numpy as np
 
 from recombine.data.dataset import Dataset, Rows
 from recombine.errors import InputError, listed, log
-from recombine.settings import SplitSettings
-from recombine.splits import groups, levels, orthotopic
+from recombine.settings import SplitSettings, TableSettings
+from recombine.splits import groups, levels, molecules, orthotopic
 from recombine.splits.grid import combination_ids, give_back_lost_levels, require_factors, share_of
 from recombine.splits.sample import sample
 from recombine.splits.split import PARTS, Part, Parts, Split
@@ -38,25 +38,30 @@ RULES: dict[str, Rule] = {
     "random": groups.random,
     "group": groups.group,
     "time": groups.time,
+    "scaffold": molecules.scaffold,
+    "scaffold-half": molecules.scaffold_half,
+    "cluster": molecules.cluster,
     "official": official,
 }
 # These keep the copies of a molecule together by themselves, or are not ours to change.
 KEEP_REPEATS_TOGETHER = ("scaffold", "scaffold-half", "cluster", "official")
 
 
-def default_rule(dataset: Dataset) -> str:
+def default_rule(dataset: Dataset, task: str | None = None) -> str:
+    if task:
+        return "combinations"
     if dataset.modality == "molecule" and not dataset.factors:
         return "official" if dataset.source.official else "scaffold"
     return "orthotopic"
 
 
-def make_split(dataset: Dataset, settings: SplitSettings) -> Split:
+def make_split(dataset: Dataset, settings: TableSettings) -> Split:
     """The split that the settings name: read from their file, or made by their rule."""
     if settings.split:
         split = read_split(Path(settings.split), dataset)
         split.parts[~dataset.usable] = Part.UNUSED
     else:
-        split = _by_rule(dataset, settings.rule or default_rule(dataset), settings)
+        split = _by_rule(dataset, settings.rule or default_rule(dataset, settings.task), settings)
     _refuse_empty_side(split)
     split.notes = [*_unseen_levels(dataset, split), *_one_sided_targets(dataset, split)]
     for note in split.notes:
@@ -101,11 +106,19 @@ def _join_repeats(parts: Parts, identities: np.ndarray, may_move: bool) -> None:
 
 def _refuse_empty_side(split: Split) -> None:
     counts = split.counts
-    needed = {"file": ("train", "test"), "official": ("train", "valid")}.get(split.rule, ("train", "valid", "test"))
+    needed = {"file": ("train", "test"), "official": ("train", "valid")}.get(
+        split.rule, ("train", "valid", "test")
+    )
     for part in needed:
         if not counts[part]:
-            sizes = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in needed)
-            fix = "Check its parts." if split.rule == "file" else "Change the rule's settings, or use more rows."
+            sizes = ", ".join(
+                f"{count:,} {name}" for name, count in counts.items() if count or name in needed
+            )
+            fix = (
+                "Check its parts."
+                if split.rule == "file"
+                else "Change the rule's settings, or use more rows."
+            )
             raise InputError(f"The {split.rule} split leaves the {part} side empty ({sizes}). {fix}")
 
 
@@ -115,7 +128,9 @@ def _unseen_levels(dataset: Dataset, split: Split) -> list[str]:
     trained, used = split.parts == Part.TRAIN, split.parts != Part.UNUSED
     notes = []
     for factor in dataset.factors:
-        present, seen = (np.bincount(factor.codes[rows], minlength=len(factor.levels)) for rows in (used, trained))
+        present, seen = (
+            np.bincount(factor.codes[rows], minlength=len(factor.levels)) for rows in (used, trained)
+        )
         if unseen := [factor.levels[level] for level in np.flatnonzero((present > 0) & (seen == 0))]:
             notes.append(
                 f"Training never sees {factor.name} = {listed(unseen)}: "

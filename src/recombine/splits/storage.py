@@ -59,7 +59,9 @@ def read_split(path: Path, dataset: Dataset) -> Split:
 
     record = read_record(path)
     now = fingerprint(dataset)
-    if changed := [name for name, then in record.get("fingerprint", {}).items() if now.get(name, then) != then]:
+    if changed := [
+        name for name, then in record.get("fingerprint", {}).items() if now.get(name, then) != then
+    ]:
         raise InputError(
             f"{path} was made for another table: both have {len(rows):,} rows, but they differ in "
             f"{listed(changed)}. Split this one again, or delete {path.with_suffix('.json').name} to use it anyway."
@@ -93,7 +95,9 @@ def row_numbers(frame: pd.DataFrame, path: object) -> NDArray[np.int64]:
 def fingerprint(dataset: Dataset) -> dict[str, str]:
     """A hash for each column that a split rests on. It ignores how levels are spelt and ordered."""
     hashes = {
-        f"{factor.name} ({len(factor.levels)} levels)": digest(pd.factorize(factor.codes)[0].astype("<i8").tobytes())
+        f"{factor.name} ({len(factor.levels)} levels)": digest(
+            pd.factorize(factor.codes)[0].astype("<i8").tobytes()
+        )
         for factor in dataset.factors
     }
     if dataset.modality == "molecule":

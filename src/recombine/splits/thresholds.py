@@ -7,7 +7,9 @@ import numpy as np
 from recombine.splits.grid import Codes
 
 
-def balanced(codes: Codes, start: Sequence[int], c: int, share: float, fixed: Sequence[int] = ()) -> list[int]:
+def balanced(
+    codes: Codes, start: Sequence[int], c: int, share: float, fixed: Sequence[int] = ()
+) -> list[int]:
     """Lower the thresholds from `start` until about `share` of the rows are hard in more than c factors.
 
     Levels turn hard one at a time, always in the factor that stays the least hard, so that no factor
@@ -26,7 +28,10 @@ def _descend(
 ) -> list[int]:
     counts = [np.bincount(column, minlength=top + 1) for column, top in zip(codes.T, thresholds, strict=True)]
     hardness = (codes >= thresholds).sum(axis=1)
-    trained = [np.bincount(column[hardness <= c], minlength=len(n)) for column, n in zip(codes.T, counts, strict=True)]
+    trained = [
+        np.bincount(column[hardness <= c], minlength=len(n))
+        for column, n in zip(codes.T, counts, strict=True)
+    ]
     held, goal = int((hardness > c).sum()), share * len(codes)
     moves = sorted(
         (counts[factor][level + 1 :].any(), counts[factor][level:].sum(), factor, level)
@@ -40,9 +45,13 @@ def _descend(
             continue
         rows = np.flatnonzero(codes[:, factor] == level)
         leaving = codes[rows[hardness[rows] == c]]
-        left = [n - np.bincount(column, minlength=len(n)) for column, n in zip(leaving.T, trained, strict=True)]
+        left = [
+            n - np.bincount(column, minlength=len(n)) for column, n in zip(leaving.T, trained, strict=True)
+        ]
         overshoots = has_hard_level and held > 0 and held + len(leaving) - goal >= goal - held
-        loses_level = any(((before > 0) & (after == 0)).any() for before, after in zip(trained, left, strict=True))
+        loses_level = any(
+            ((before > 0) & (after == 0)).any() for before, after in zip(trained, left, strict=True)
+        )
         if overshoots or (keep_levels and loses_level):
             stopped.add(factor)
             continue

@@ -1,0 +1,1 @@
+"""One step loop, and the phases and generations that it runs."""

@@ -1,0 +1,37 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import recombine
+from recombine.cli.options import Config, DataArgument, Json, command
+from recombine.errors import listed
+from recombine.settings import DataSettings
+
+
+@command(DataSettings)
+def app(
+    split: Annotated[Path, typer.Option(help="The split to audit: a table with the columns row and part.")],
+    data: DataArgument = None,
+    as_json: Json = False,
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Tell what an existing split really holds out."""
+    found = recombine.audit(data, split=split, config=config, **settings)
+    if as_json:
+        print(json.dumps(found, indent=1))
+        return
+    print(", ".join(f"{count:,} {part}" for part, count in found["counts"].items() if count))
+    if "effective_c" in found:
+        print(
+            f"Effective c: {found['effective_c']}. Factors that a test row shares with its nearest training row:"
+        )
+        for shared, rows in found["shared_factors"].items():
+            print(f"  {shared}: {rows:,} rows")
+        unseen = [f"{name} = {listed(levels)}" for name, levels in found["unseen_levels"].items()]
+        print(f"Levels never seen in training: {'; '.join(unseen) or 'none'}")
+        print(f"Combinations on both sides: {found['combinations_on_both_sides']:,}")
+    if "test_inputs_in_training" in found:
+        print(f"Test inputs that also stand in training: {found['test_inputs_in_training']:,}")

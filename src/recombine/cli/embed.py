@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import recombine
+from recombine.cli.options import Device, InputArgument, InputColumn, Pattern, RunArgument, TrustCode, command
+
+
+@command()
+def app(
+    run: RunArgument,
+    data: InputArgument,
+    out: Annotated[Path, typer.Option(help="The file to write: .npy, Parquet or CSV.")] = Path(
+        "embeddings.npy"
+    ),
+    input: InputColumn = None,
+    pattern: Pattern = None,
+    device: Device = "auto",
+    trust_code: TrustCode = False,
+) -> None:
+    """Write what a run's readouts see of each input."""
+    z = recombine.embed(
+        run, data, out=out, input=input, pattern=pattern, device=device, trust_code=trust_code
+    )
+    print(f"{len(z):,} rows of {z.shape[1]:,} numbers: {out}")

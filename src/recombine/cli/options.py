@@ -1,0 +1,85 @@
+"""Flags made from the settings, so that the two cannot drift apart."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from recombine.errors import Interrupted
+from recombine.settings.base import Group, flag
+
+DataArgument = Annotated[
+    str | None, typer.Argument(help="A built-in or official set's name, or a path.", show_default=False)
+]
+RunArgument = Annotated[Path, typer.Argument(help="A finished run's folder.", show_default=False)]
+InputArgument = Annotated[
+    str, typer.Argument(metavar="INPUT", help="A table, an image, a folder of images, or any other DATA.")
+]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. Flags win over it.")]
+Folder = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Import a package.module:factory backbone that a file names.")
+]
+InputColumn = Annotated[str | None, typer.Option(help="The column of image paths or SMILES.")]
+Pattern = Annotated[
+    str | None, typer.Option(help="File names in an image folder, to keep their parts as columns.")
+]
+Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
+
+Command = Callable[..., None]
+
+
+def command(*groups: type[Group], without: Collection[str] = ()) -> Callable[[Command], typer.Typer]:
+    """Make a function an app, with a flag for each setting of the groups. Those given reach its `**settings`."""
+
+    def make(function: Command) -> typer.Typer:
+        own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
+        taken = {"data", *without, *(parameter.name for parameter in own)}
+        fields = {
+            name: _parameter(name, field, group.__name__.removesuffix("Settings"))
+            for group in groups
+            for name, field in group.model_fields.items()
+            if name not in taken
+        }
+
+        @functools.wraps(function)
+        def call(**arguments: Any) -> None:
+            try:
+                function(**{n: v for n, v in arguments.items() if n not in fields or v not in (None, [])})
+            except Interrupted as stop:
+                print("Stopped and saved. The same command continues from here.", file=sys.stderr)
+                sys.exit(128 + stop.signal)
+
+        parameters = [*own, *fields.values()]
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+        app.command(context_settings={"help_option_names": ["-h", "--help"]})(call)
+        return app
+
+    return make
+
+
+def _parameter(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
+    """Values stay text here: the settings parse them, and word the errors."""
+    kind: Any = str
+    spelling, metavar = flag(name), None
+    kinds = (field.annotation, *get_args(field.annotation))
+    if field.annotation is bool:
+        kind, spelling = bool, f"{spelling}/{flag('no_' + name)}"
+    elif get_origin(field.annotation) is dict:
+        kind, metavar = list[str], "NAME=VALUE"
+    elif int in kinds or float in kinds:
+        metavar = "N"
+    choices = [choice for option in kinds if get_origin(option) is Literal for choice in get_args(option)]
+    help = f"{field.description} One of: {', '.join(choices)}." if choices else field.description
+    option = typer.Option(spelling, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

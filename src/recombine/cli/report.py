@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import recombine
+from recombine.cli.options import command
+
+
+@command()
+def app(
+    folders: Annotated[list[Path], typer.Argument(help="Folders of runs, studies or scored predictions.")],
+    out: Annotated[Path | None, typer.Option(help="The page to write, or its folder.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="What the others are set against, as in method=sem.")
+    ] = None,
+    published: Annotated[
+        Path | None, typer.Option(help="A CSV of published scores to show beside these.")
+    ] = None,
+) -> None:
+    """Build one offline page from stored results."""
+    print(f"Page: {recombine.report(*folders, out=out, baseline=baseline, published=published)}")

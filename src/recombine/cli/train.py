@@ -1,0 +1,26 @@
+from typing import Any
+
+import recombine
+from recombine.cli.options import Config, DataArgument, Folder, TrustCode, command
+from recombine.cli.printing import measures_table
+from recombine.settings.training import GROUPS
+
+
+@command(*GROUPS)
+def app(
+    data: DataArgument = None,
+    out: Folder = None,
+    config: Config = None,
+    trust_code: TrustCode = False,
+    **settings: Any,
+) -> None:
+    """Train one model, select on validation, and score the test rows. The same command continues a stopped run."""
+    run = recombine.train(data, out=out, config=config, trust_code=trust_code, **settings)
+    metrics = run.metrics
+    oracle = " (an oracle: not comparable with honest runs)" * metrics["oracle"]
+    print(
+        f"{run.settings['model']}, {run.settings['method']}: {metrics['parameters']:,} parameters, "
+        f"{metrics['steps']:,} steps, {metrics['seconds']:.0f} s, selected by {metrics['selection']}{oracle}"
+    )
+    print(measures_table(metrics))
+    print(f"Run: {run.folder}")

@@ -1,0 +1,75 @@
+"""Our splits in other people's trainers: scikit-learn and torch."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from recombine.data.dataset import Rows
+from recombine.errors import InputError, unknown
+from recombine.files import PathLike
+from recombine.jobs.resolve import open_table
+from recombine.jobs.split import split
+from recombine.splits.rules import make_split
+from recombine.splits.split import PARTS
+
+if TYPE_CHECKING:
+    import torch.utils.data
+
+
+class CrossValidator:
+    """A scikit-learn `cv` whose folds test on unseen combinations. Its keywords are `split`'s.
+
+    The attributes come as `groups`, or else are X itself. Each fold has its own seed; under the orthotopic
+    and pairwise rules, folds after the first also draw which levels are hard.
+
+        cross_val_score(model, X, y, groups=table[["shape", "colour"]], cv=CrossValidator(n_splits=5, c=1))
+    """
+
+    def __init__(self, n_splits: int = 1, seed: int = 0, **settings: Any) -> None:
+        self.n_splits, self.seed, self.settings = n_splits, seed, settings
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+        """Validation rows join training here: scikit-learn draws its own."""
+        table = pd.DataFrame(X if groups is None else groups).rename(columns=str)
+        settings = {"factors": list(table.columns)} | self.settings
+        for fold in range(self.n_splits):
+            drawn = self._shuffled_levels(table, settings, self.seed + fold) if fold else {}
+            made = split(table, seed=self.seed + fold, **settings | drawn)
+            yield np.flatnonzero(made.parts < PARTS.index("test")), made.rows("test")
+
+    @staticmethod
+    def _shuffled_levels(table: pd.DataFrame, settings: dict[str, Any], seed: int) -> dict[str, Any]:
+        first = split(table, **settings)
+        if first.rule not in ("orthotopic", "pairwise"):
+            return {}
+        levels = {factor.name: factor.levels for factor in open_table(table, None, settings)[0].factors}
+        rng = np.random.default_rng(seed)
+        hard = first.details["hard"]
+        return {
+            "hard": {name: rng.choice(levels[name], len(hard[name]), replace=False).tolist() for name in hard}
+        }
+
+
+def torch_dataset(data: PathLike, part: str = "train", **settings: Any) -> "torch.utils.data.Dataset":
+    """One part of a split of images, as pairs of a float image [C, H, W] in 0..1 and its labels [targets].
+
+    Labels are level positions (int64, -1 for a blank) where all targets are classes, else float32 (NaN).
+    """
+    from recombine.training.view import ImageView
+
+    if part not in PARTS:
+        raise unknown("part", part, PARTS)
+    dataset, chosen = open_table(data, None, settings)
+    store, rows = dataset.source.store, make_split(dataset, chosen).rows(part)
+    if store is None or store.modality != "image":
+        raise InputError(
+            f"{dataset.source.name} holds no images. For other inputs, take `split(...).rows(part)`."
+        )
+    return ImageView(
+        store.open(rows, store.preparation(chosen.image_size)), dataset.labels[rows], dataset.targets
+    )

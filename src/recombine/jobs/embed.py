@@ -1,0 +1,51 @@
+"""`embed`: the representation that a run has learned, for any inputs."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from recombine.data.tables import write_table
+from recombine.errors import InputError, log
+from recombine.files import PathLike, atomic
+from recombine.jobs.folders import refuse_overwriting
+from recombine.jobs.predictor import Predictor
+from recombine.jobs.resolve import Data
+
+
+def embed(
+    run: PathLike,
+    data: Data,
+    *,
+    out: PathLike | None = None,
+    input: str | None = None,
+    pattern: str | None = None,
+    device: str = "auto",
+    trust_code: bool = False,
+) -> NDArray[np.float32]:
+    """What the readouts see of each input, as [rows, width]; NaN where a row cannot be read.
+
+    `out` ends in .npy, or names a table with the columns `row`, `z0`, `z1` and so on.
+    """
+    if out is not None:
+        refuse_overwriting(Path(out), None if isinstance(data, pd.DataFrame) else data)
+    predictor = Predictor(run, device, trust_code)
+    readable, found = [], []
+    for block in predictor.blocks(data, input, pattern):
+        readable.append(block.readable)
+        if block.feed:
+            found.append(block.feed.map(predictor.model.embed).flatten(1).cpu().numpy())
+    if not found:
+        raise InputError("None of the inputs can be read. `recombine predict` gives each row's reason.")
+    known = np.concatenate(readable)
+    z = np.full((len(known), found[0].shape[1]), np.nan, np.float32)
+    z[known] = np.concatenate(found)
+    if not known.all():
+        log.warning(f"{(~known).sum():,} of {len(known):,} rows cannot be read, and are blank.")
+    if out is not None and Path(out).suffix.lower() == ".npy":
+        with atomic(Path(out)) as draft, draft.open("wb") as file:
+            np.save(file, z)
+    elif out is not None:
+        write_table(pd.DataFrame(z).add_prefix("z").rename_axis("row").reset_index(), out)
+    return z

@@ -1,0 +1,73 @@
+"""`predict`: a line for every input row, in order."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recombine.data.tables import write_table
+from recombine.errors import log
+from recombine.files import PathLike
+from recombine.jobs.folders import refuse_overwriting
+from recombine.jobs.predictor import Block, Predictor
+from recombine.jobs.resolve import Data
+from recombine.training.learn import predict_all
+
+
+def predict(
+    run: PathLike,
+    data: Data,
+    *,
+    out: PathLike | None = None,
+    input: str | None = None,
+    pattern: str | None = None,
+    device: str = "auto",
+    trust_code: bool = False,
+) -> pd.DataFrame | None:
+    """Stream the predictions to the table `out`, or without one return them.
+
+    A row that cannot be read stays, blank, with the reason in `error`.
+    """
+    if out is not None:
+        refuse_overwriting(Path(out), None if isinstance(data, pd.DataFrame) else data)
+    predictor = Predictor(run, device, trust_code)
+    tables = _tables(predictor, predictor.blocks(data, input, pattern))
+    if out is None:
+        return pd.concat(tables, ignore_index=True)
+    write_table(tables, out)
+    return None
+
+
+def _tables(predictor: Predictor, blocks: Iterator[Block]) -> Iterator[pd.DataFrame]:
+    rows = failed = 0
+    for block in blocks:
+        ours = _predicted_columns(predictor, block) | {"error": block.errors}
+        # The input's own columns all stay, also where it is itself a table of predictions.
+        own = block.frame.rename(columns=lambda name: f"input_{name}" if name in {"row", *ours} else name)  # noqa: B023
+        yield pd.concat(
+            [pd.Series(own.index, own.index, name="row"), own, pd.DataFrame(ours, own.index)], axis=1
+        )
+        rows, failed = rows + len(own), failed + int((~block.readable).sum())
+    if failed:
+        log.warning(f"{failed:,} of {rows:,} rows have no prediction; the column 'error' says why.")
+
+
+def _predicted_columns(predictor: Predictor, block: Block) -> dict[str, np.ndarray]:
+    targets = predictor.blueprint.targets
+    values, confidence, spread = np.full((3, len(block.frame), len(targets)), np.nan)
+    if block.feed:
+        predicted = predict_all(predictor.model, block.feed)
+        values[block.readable], confidence[block.readable] = predicted.values, predicted.confidence
+        spread[block.readable] = predicted.spread
+    columns = {}
+    for i, target in enumerate(targets):
+        if target.kind == "class":
+            labels = np.array([*target.levels, ""], object)
+            columns[f"pred_{target.name}"] = labels[np.nan_to_num(values[:, i], nan=-1).astype(int)]
+            columns[f"confidence_{target.name}"] = confidence[:, i].round(6)
+        else:
+            columns[f"pred_{target.name}"] = values[:, i]
+        if predictor.blueprint.settings.model == "ensemble":
+            columns[f"spread_{target.name}"] = spread[:, i]
+    return columns

@@ -1,0 +1,68 @@
+"""A stored model, applied to new inputs a block at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recombine.data import read_source
+from recombine.data.dataset import Rows, Source, Store
+from recombine.data.sources import table_source
+from recombine.data.tables import as_table
+from recombine.errors import InputError
+from recombine.files import PathLike
+from recombine.jobs.resolve import Data
+from recombine.jobs.runs import load_model
+from recombine.settings import DataSettings, MachineSettings
+from recombine.training.feed import Feed
+from recombine.training.machine import Machine
+
+BLOCK_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive input rows. `frame` is indexed by row number; `feed` serves those whose error is empty."""
+
+    frame: pd.DataFrame
+    errors: np.ndarray
+    feed: Feed | None
+
+    @property
+    def readable(self) -> np.ndarray:
+        return self.errors == ""
+
+
+class Predictor:
+    def __init__(self, run: PathLike, device: str, trust_code: bool) -> None:
+        self.machine = Machine.choose(MachineSettings(device=device))
+        model, self.blueprint = load_model(Path(run), trust_code)
+        self.model = self.machine.place(model)
+
+    def blocks(self, data: Data, input: str | None, pattern: str | None) -> Iterator[Block]:
+        if isinstance(data, pd.DataFrame):
+            source = table_source(as_table(data), None, input)
+        else:
+            source = read_source(DataSettings.parse({"data": data, "input": input, "pattern": pattern}))
+        store = self._store_of(source)
+        for start in range(0, len(source.frame), BLOCK_ROWS):
+            rows = np.arange(start, min(start + BLOCK_ROWS, len(source.frame)))
+            yield self._block(source.frame.iloc[rows].set_axis(rows), store, rows)
+
+    def _store_of(self, source: Source) -> Store:
+        modality = self.blueprint.modality
+        if source.store is None or source.store.modality != modality:
+            column = "SMILES" if modality == "molecule" else "image paths"
+            raise InputError(
+                f"This model reads {modality}s, and {source.name} holds none. Name the column of {column} with --input."
+            )
+        return source.store
+
+    def _block(self, frame: pd.DataFrame, store: Store, rows: Rows) -> Block:
+        problems = store.problems(rows)
+        errors = np.array([problems.get(row, "") for row in rows.tolist()], object)
+        readable = rows[errors == ""]
+        inputs = store.open(readable, self.blueprint.preparation) if len(readable) else None
+        return Block(frame, errors, inputs and Feed(inputs, self.machine.device))

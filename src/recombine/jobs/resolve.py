@@ -1,0 +1,113 @@
+"""From what the user gave to the data and to every setting."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recombine.data import load, require_targets
+from recombine.data.dataset import Dataset
+from recombine.errors import InputError
+from recombine.files import PathLike
+from recombine.settings import DataSettings, Settings, TableSettings, presets, recipes
+from recombine.settings.layers import PATHS, gather, is_name, merge
+from recombine.splits.rules import default_rule
+from recombine.splits.storage import read_record
+
+Data = PathLike | pd.DataFrame
+# What a stored split passes on: the meaning that its columns had when it was made.
+FROM_SPLIT = set(DataSettings.model_fields) - {"data", "targets", "image_size", "strict"}
+
+
+def ask(config: PathLike | None, flags: dict[str, Any], trust_code: bool = False) -> dict[str, Any]:
+    """The config file under the flags, with paths made absolute."""
+    given = gather(config, flags)
+    if "split" in given and "rule" in given:
+        raise InputError("Give either --split or --rule: a split file already says what is held out.")
+    if Settings.parse(given).imports_code and flags.get("backbone") is None and not trust_code:
+        raise untrusted(config, given["backbone"])
+    for name in given.keys() & PATHS:
+        if name != "data" or not _names_a_set(given[name]):
+            given[name] = str(Path(given[name]).expanduser().resolve())
+    return given
+
+
+def untrusted(where: object, backbone: str) -> InputError:
+    return InputError(
+        f"{where} names the backbone {backbone}, and building it runs that code. "
+        "If you trust it, add --trust-code."
+    )
+
+
+def _names_a_set(data: str) -> bool:
+    from recombine.data.scenes import SCENES
+
+    return is_name(data) and (data in SCENES or not Path(data).exists())
+
+
+def open_table(
+    data: Data | None, config: PathLike | None, flags: dict[str, Any]
+) -> tuple[Dataset, TableSettings]:
+    """The data and its settings, for jobs that train nothing. A config file's other keys are passed over."""
+    TableSettings.parse(flags)
+    frame = data if isinstance(data, pd.DataFrame) else None
+    given = ask(config, flags | {"data": None if frame is not None else data}, trust_code=True)
+    dataset, settled = open_data(given, frame)
+    chosen = merge(settled, given, _data_settings(settled))
+    return dataset, TableSettings.parse(
+        {name: chosen[name] for name in chosen.keys() & TableSettings.model_fields}
+    )
+
+
+def open_data(given: dict[str, Any], frame: pd.DataFrame | None = None) -> tuple[Dataset, dict[str, Any]]:
+    if frame is None and "data" not in given:
+        raise InputError("Name the data: a built-in set such as sprites, or a path.")
+    made_with = read_record(Path(given["split"])).get("settings", {}) if "split" in given else {}
+    inherited = {name: made_with[name] for name in made_with.keys() & FROM_SPLIT}
+    return load(inherited | given, frame)
+
+
+class Resolver:
+    """Resolves runs' settings, reading each data set once however many runs share it."""
+
+    def __init__(self) -> None:
+        self._opened: dict[str, tuple[Dataset, dict[str, Any]]] = {}
+
+    def __call__(self, given: dict[str, Any]) -> tuple[Dataset, Settings]:
+        dataset, settled = self._open(given)
+        preset = presets.paper(dataset.source.preset, dataset.modality, given) if given.get("preset") else {}
+        if preset.keys() & DataSettings.model_fields:
+            dataset, settled = self._open(merge(preset, given))
+        if dataset.source.store is None:
+            raise InputError(
+                f"{dataset.source.name} has no column of image paths or SMILES to train on. Name it with --input."
+            )
+        require_targets(dataset)
+        if preset and "max_rows" not in given:
+            settled = settled | {"max_rows": None}
+        asked = merge(settled, preset, given, _data_settings(settled))
+        recipe = recipes.recipe(dataset.modality, {target.kind for target in dataset.targets}, asked)
+        return dataset, Settings.parse(merge(recipe, _implied(dataset, asked), asked))
+
+    def _open(self, given: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
+        relevant = {name: given[name] for name in given.keys() & {*DataSettings.model_fields, "split", "by"}}
+        key = json.dumps(relevant, sort_keys=True)
+        if key not in self._opened:
+            self._opened[key] = open_data(relevant)
+        return self._opened[key]
+
+
+def _data_settings(settled: dict[str, Any]) -> dict[str, Any]:
+    return {name: settled[name] for name in settled.keys() & DataSettings.model_fields}
+
+
+def _implied(dataset: Dataset, asked: dict[str, Any]) -> dict[str, Any]:
+    """Defaults that follow from other settings."""
+    implied: dict[str, Any] = {"rule": default_rule(dataset, asked.get("task"))}
+    if asked.get("select") in ("ood", "wio"):
+        implied["valid_ood"] = "random"
+    if asked.get("method") == "given-g" and dataset.factors:
+        implied["groups"] = len(dataset.factors)
+        implied["values"] = max(2, *(len(factor.levels) for factor in dataset.factors))
+    return implied

@@ -1,0 +1,96 @@
+"""A run's folder."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from recombine.errors import InputError
+from recombine.files import PathLike, atomic, read_json, write_json
+from recombine.jobs.resolve import untrusted
+from recombine.settings.layers import read_config
+
+if TYPE_CHECKING:
+    from recombine.models.blueprint import Blueprint
+    from recombine.models.network import Network
+    from recombine.models.weights import Weights
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. It is also a path, so it can be handed to `predict`, `inspect` and the others."""
+
+    folder: Path
+
+    def __init__(self, folder: PathLike) -> None:
+        object.__setattr__(self, "folder", Path(folder))
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.folder / "metrics.json")
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return read_config(self.folder / "config.toml")
+
+    @cached_property
+    def history(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in (self.folder / "history.jsonl").read_bytes().splitlines()]
+
+    def model(self, trust_code: bool = False) -> "Network":
+        """The selected weights as a torch module on the CPU, in evaluation mode."""
+        return load_model(self.folder, trust_code)[0]
+
+
+def save_model(folder: Path, model: "Network", blueprint: "Blueprint") -> None:
+    from safetensors.torch import save
+
+    from recombine.models.weights import weights_of
+
+    with atomic(folder / "model.safetensors", durable=True) as draft:
+        draft.write_bytes(save(weights_of(model)))
+    write_json(folder / "model.json", blueprint.to_json())
+
+
+def load_model(folder: Path, trust_code: bool = False) -> tuple["Network", "Blueprint"]:
+    import torch
+
+    from recombine.models.blueprint import Blueprint
+    from recombine.models.weights import load_weights
+
+    weights, stored = read_weights(folder), read_json(folder / "model.json")
+    try:
+        blueprint = Blueprint.from_json(stored)
+        if blueprint.settings.imports_code and not trust_code:
+            raise untrusted(folder, blueprint.settings.backbone)
+        with torch.random.fork_rng(devices=[]):
+            model = blueprint.build()
+        load_weights(model, weights)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"model.json and model.safetensors in {folder} are damaged or do not match: {error}."
+        ) from error
+    return model.eval(), blueprint
+
+
+def read_weights(folder: Path) -> "Weights":
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    path = folder / "model.safetensors"
+    if not path.is_file():
+        if (folder / "results.csv").exists():
+            raise InputError(f"{folder} holds a whole study. Name one of its runs, in {folder / 'runs'}.")
+        if (folder / "config.toml").exists():
+            raise InputError(f"The run in {folder} has not finished. Repeat its command to continue it.")
+        raise InputError(f"{folder} is not a run: there is no {path}.")
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path} is damaged: {error}.") from error

@@ -1,0 +1,117 @@
+"""`score`: anyone's predictions against a table and a split."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recombine.data.dataset import Dataset, Target
+from recombine.data.levels import match_levels
+from recombine.data.tables import as_table, place, read_table, to_numbers
+from recombine.data.tables.cells import fold
+from recombine.errors import InputError, listed, unknown
+from recombine.files import PathLike, write_json
+from recombine.jobs.resolve import Data, open_table
+from recombine.jobs.split import store_split
+from recombine.scoring.measures import Measures, measure
+from recombine.scoring.predictions import Predictions
+from recombine.splits.rules import make_split
+from recombine.splits.split import Split
+from recombine.splits.storage import row_numbers
+
+PREFIX = "pred_"
+SCORED = ("valid", "valid-ood", "test")
+
+
+def score(
+    data: Data | None = None,
+    *,
+    split: PathLike,
+    predictions: Data,
+    out: PathLike | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Measures]:
+    """The measures on `valid` and `test`. With `out`, also a folder with a page, which `report` can compare.
+
+    `predictions` needs the columns `row` and `pred_<target>`, and a line for every row that is scored.
+    """
+    name = "The predictions" if isinstance(predictions, pd.DataFrame) else predictions
+    frame = as_table(predictions) if isinstance(predictions, pd.DataFrame) else read_table(predictions)
+    columns = {column[len(PREFIX) :]: column for column in frame if fold(column).startswith(PREFIX)}
+    if not columns:
+        raise InputError(
+            f"{name} has no column named pred_<target>; its columns are {listed(frame.columns)}."
+        )
+    dataset, chosen = open_table(data, config, {"targets": list(columns), "split": split} | _given(settings))
+    made = make_split(dataset, chosen)
+    predicted = _align(
+        frame, name, {fold(target): column for target, column in columns.items()}, dataset, made
+    )
+    measures = measure_parts(dataset, made, predicted)
+    if out is not None:
+        from recombine.jobs.report import report
+        from recombine.page.evidence import gather
+
+        folder, store = Path(out), dataset.source.store
+        if (folder / "config.toml").exists() or (folder / "results.csv").exists():
+            raise InputError(f"{folder} holds a run or a study. Choose another --out.")
+        preparation = store.preparation(chosen.image_size) if store else None
+        write_json(folder / "evidence.json", gather(dataset, made, predicted, preparation=preparation))
+        store_split(folder / "split.csv", made, dataset, chosen)
+        write_json(folder / "metrics.json", measures)
+        report(folder)
+    return measures
+
+
+def measure_parts(dataset: Dataset, split: Split, predictions: Predictions) -> dict[str, Measures]:
+    return {
+        part.replace("-", "_"): measure(dataset.targets, dataset.labels[rows], predictions.values[rows])
+        for part in SCORED
+        if len(rows := split.rows(part)) or part != "valid-ood"
+    }
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _align(
+    frame: pd.DataFrame, name: object, columns: dict[str, str], dataset: Dataset, split: Split
+) -> Predictions:
+    """The predictions in the table's row order. A row that is scored must have them."""
+    rows = row_numbers(frame, name)
+    if rows.max(initial=0) >= len(dataset):
+        raise InputError(
+            f"{name} go up to row {rows.max():,}, but {dataset.source.name} has {len(dataset):,} rows, counted from 0."
+        )
+    values = np.full(dataset.labels.shape, np.nan)
+    for position, target in enumerate(dataset.targets):
+        if fold(target.name) not in columns:
+            raise unknown("column of predictions", PREFIX + target.name, columns.values())
+        values[rows, position] = _values(frame, columns[fold(target.name)], target)
+    scored = np.concatenate([split.rows(part) for part in SCORED])
+    lacking = scored[(np.isnan(values[scored]) & ~np.isnan(dataset.labels[scored])).any(axis=1)]
+    if len(lacking):
+        raise InputError(
+            f"{name}: {len(lacking):,} of the {len(scored):,} validation and test rows have no prediction "
+            f"(rows {listed(np.sort(lacking))}). Leaving hard rows out would flatter the score."
+        )
+    return Predictions(values)
+
+
+def _values(frame: pd.DataFrame, column: str, target: Target) -> np.ndarray:
+    if target.kind == "number":
+        return to_numbers(frame, column)
+    levels = match_levels(frame[column], target.levels)
+    strange = levels < -1
+    if target.kind == "binary" and strange.any():
+        return to_numbers(frame, column, "Give a probability, or one of the target's two labels.")
+    if strange.any():
+        row = int(strange.argmax())
+        raise InputError(
+            f"{place(frame, row)}: {frame[column].iloc[row]!r} in {column!r} is not a level of {target.name}. "
+            f"Its levels are {listed(target.levels)}."
+        )
+    return np.where(levels < 0, np.nan, levels)

@@ -1,0 +1,59 @@
+"""All that it takes to build a model again: the content of model.json."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+
+from recombine.data.dataset import Target
+from recombine.models.backbones import make_backbone
+from recombine.models.network import Network, wire
+from recombine.models.outputs import Outputs
+from recombine.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """`preparation` says how inputs are fed; `scaling` holds each numeric target's mean and deviation."""
+
+    settings: ModelSettings
+    modality: str
+    preparation: dict[str, Any]
+    targets: list[Target]
+    scaling: dict[str, list[float]] = field(default_factory=dict)
+
+    def build(self) -> Network:
+        """A model with new weights, drawn from torch's random state."""
+        wiring = wire(self.settings, self.backbone, len(self.targets))
+        return Network(
+            wiring, self.settings, self.targets, Outputs(self.targets, self.scaling), self.example()
+        )
+
+    def backbone(self) -> nn.Module:
+        return make_backbone(self.settings, self.modality, self.preparation)
+
+    def example(self) -> Any:
+        """A batch of the shape that the model reads."""
+        if self.modality == "molecule":
+            from recombine.models.graphs import example_batch
+
+            return example_batch()
+        side = self.preparation["side"]
+        return torch.zeros(2, self.preparation["channels"], side, side)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "settings": self.settings.model_dump(include=set(ModelSettings.model_fields), exclude_none=True),
+            "modality": self.modality,
+            "preparation": self.preparation,
+            "targets": [asdict(target) for target in self.targets],
+            "scaling": self.scaling,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Blueprint":
+        # The stored weights replace pretrained ones, so nothing needs downloading.
+        settings = ModelSettings.parse(stored["settings"] | {"pretrained": False})
+        targets = [Target(**target | {"levels": tuple(target["levels"])}) for target in stored["targets"]]
+        return cls(**stored | {"settings": settings, "targets": targets})

@@ -1,0 +1,40 @@
+"""What stands between a backbone and its readouts (Ren et al. 2023)."""
+
+from torch import Tensor, nn
+
+
+class SEM(nn.Module):
+    """Simplicial embedding: `groups` softmaxes over `values` each. [B, features] to [B, groups * values].
+
+    With `norm`, the logits are batch-normalized for the task; imitation reads them before the norm.
+
+        nn.Sequential(backbone, SEM(128, groups=4, values=10), nn.Linear(40, 1))
+    """
+
+    def __init__(
+        self, features: int, groups: int, values: int, temperature: float = 1.0, norm: bool = False
+    ) -> None:
+        super().__init__()
+        self.shape, self.temperature = (groups, values), temperature
+        self.project = nn.Linear(features, groups * values)
+        self.norm = nn.BatchNorm1d(groups * values) if norm else nn.Identity()
+
+    def logits(self, x: Tensor) -> Tensor:
+        """[B, groups, values], at the layer's temperature."""
+        return self.project(x).unflatten(1, self.shape) / self.temperature
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits = self.norm(self.project(x)).unflatten(1, self.shape) / self.temperature
+        return logits.softmax(-1).flatten(1)
+
+
+class Gaussian(nn.Module):
+    """A variational encoder's last layer. The task reads the mean."""
+
+    def __init__(self, features: int, latents: int) -> None:
+        super().__init__()
+        self.mean = nn.Linear(features, latents)
+        self.log_variance = nn.Linear(features, latents)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.mean(x)

@@ -1,0 +1,70 @@
+"""Image backbones. Each is an `nn.Sequential` of a stem, stages and a pooling: [B, C, H, W] to [B, D]."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+
+def mlp(channels: int, side: int, width: int = 256, depth: int = 3) -> nn.Sequential:
+    stem = nn.Sequential(nn.Flatten(), *_dense(channels * side * side, width))
+    return nn.Sequential(stem, *(_dense(width, width) for _ in range(depth - 1)))
+
+
+def cnn4(channels: int, side: int, width: int = 32) -> nn.Sequential:
+    """Four halving convolutions and two dense layers, as is usual for disentanglement benchmarks."""
+    widths = [channels, width, width, 2 * width, 2 * width]
+    stages = [_conv(a, b, 4, stride=2, padding=1).append(nn.ReLU(inplace=True)) for a, b in pairwise(widths)]
+    flat = widths[-1] * max(side // 16, 1) ** 2
+    dense = nn.Sequential(nn.Flatten(), nn.Linear(flat, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU())
+    return nn.Sequential(*stages, dense)
+
+
+def resnet18(channels: int, side: int, width: int = 64, depth: int = 2) -> nn.Sequential:
+    return _resnet(_stem(channels, side, width, small_stride=1), width, depth)
+
+
+def resnet_small(channels: int, side: int, width: int = 16, depth: int = 1) -> nn.Sequential:
+    """Its stem brings 16, 32 and 64 pixels alike to 16, so that a smaller image never costs more."""
+    return _resnet(_stem(channels, side, width, small_stride=2 if side > 16 else 1), width, depth)
+
+
+class Residual(nn.Module):
+    def __init__(self, before: int, after: int, stride: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            *_conv(before, after, 3, stride), nn.ReLU(inplace=True), *_conv(after, after, 3)
+        )
+        self.shortcut = _conv(before, after, 1, stride) if stride > 1 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x).add_(self.shortcut(x)).relu_()
+
+
+class MeanPool(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean((2, 3))
+
+
+def _resnet(stem: nn.Module, width: int, depth: int) -> nn.Sequential:
+    stages = []
+    for stage in range(4):
+        after = width * 2**stage
+        first = Residual(after // 2, after, stride=2) if stage else Residual(after, after)
+        stages.append(nn.Sequential(first, *(Residual(after, after) for _ in range(depth - 1))))
+    return nn.Sequential(stem, *stages, MeanPool())
+
+
+def _stem(channels: int, side: int, width: int, small_stride: int) -> nn.Sequential:
+    if side <= 32:
+        return _conv(channels, width, 3, small_stride).append(nn.ReLU(inplace=True))
+    # Pooling before the ReLU gives the usual result, with a quarter of the ReLU's work.
+    return _conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()])
+
+
+def _conv(before: int, after: int, kernel: int, stride: int = 1, padding: int | None = None) -> nn.Sequential:
+    padding = kernel // 2 if padding is None else padding
+    return nn.Sequential(nn.Conv2d(before, after, kernel, stride, padding, bias=False), nn.BatchNorm2d(after))
+
+
+def _dense(before: int, after: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU(inplace=True))

@@ -1,0 +1,83 @@
+"""What a network's output columns mean: logits for a class, one logit for yes/no, a standardized number."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from recombine.data.dataset import Target
+
+BLANK = -1
+
+
+class Answer(NamedTuple):
+    """A batch's predictions, each [B, targets]; see `Predictions`."""
+
+    values: Tensor
+    confidence: Tensor
+    spread: Tensor | None = None
+
+
+def output_width(target: Target) -> int:
+    return len(target.levels) if target.kind == "class" else 1
+
+
+class Outputs(nn.Module):
+    """Turns outputs [B, outputs] into a loss against labels [B, targets], or into predictions."""
+
+    binary: Tensor
+    number: Tensor
+    columns: Tensor
+
+    def __init__(self, targets: Sequence[Target], scaling: dict[str, list[float]]) -> None:
+        """`scaling` holds each numeric target's mean and standard deviation."""
+        super().__init__()
+        starts = [0, *accumulate(map(output_width, targets))]
+        self.classes = {
+            i: slice(starts[i], starts[i + 1]) for i, t in enumerate(targets) if t.kind == "class"
+        }
+        # Python floats, so that a large mean costs a small target none of its digits.
+        self.scaling = [scaling.get(target.name, [0.0, 1.0]) for target in targets]
+        self.register_buffer("columns", torch.tensor(starts[:-1]), persistent=False)
+        for kind in ("binary", "number"):
+            positions = [i for i, target in enumerate(targets) if target.kind == kind]
+            self.register_buffer(kind, torch.tensor(positions, dtype=torch.long), persistent=False)
+
+    def standardize(self, labels: Tensor) -> Tensor:
+        """Labels in the user's units as the float32 labels that `loss` takes."""
+        mean, deviation = torch.tensor(self.scaling, dtype=torch.float64).T
+        return ((labels.double() - mean) / deviation).float()
+
+    def loss(self, outputs: Tensor, labels: Tensor, number_loss: str = "mse", classes: bool = True) -> Tensor:
+        """The sum of the classes' cross-entropies, and the mean over yes/no and over numeric labels present."""
+        known = ~labels.isnan()
+        total = outputs.new_zeros(())
+        for i, columns in self.classes.items() if classes else ():
+            levels = labels[:, i].nan_to_num(BLANK).long()
+            summed = functional.cross_entropy(
+                outputs[:, columns], levels, ignore_index=BLANK, reduction="sum"
+            )
+            total = total + summed / known[:, i].sum().clamp(min=1)
+        distance = functional.mse_loss if number_loss == "mse" else functional.l1_loss
+        for kind, cost in (
+            (self.binary, functional.binary_cross_entropy_with_logits),
+            (self.number, distance),
+        ):
+            if len(kind):
+                costs = cost(outputs[:, self.columns[kind]], labels[:, kind].nan_to_num(), reduction="none")
+                total = total + (costs * known[:, kind]).sum() / known[:, kind].sum().clamp(min=1)
+        return total
+
+    def decode(self, outputs: Tensor) -> Answer:
+        """Predictions in the user's units, as float64 on the CPU."""
+        outputs = outputs.cpu().double()
+        mean, deviation = torch.tensor(self.scaling, dtype=torch.float64).T
+        values = outputs[:, self.columns.cpu()] * deviation + mean
+        values[:, self.binary.cpu()] = values[:, self.binary.cpu()].sigmoid()
+        confidence = torch.full_like(values, torch.nan)
+        for i, columns in self.classes.items():
+            confidence[:, i], values[:, i] = outputs[:, columns].softmax(1).max(1)
+        return Answer(values, confidence)

@@ -1,0 +1,58 @@
+"""What each phase teaches: the rows that it draws, the weights that it moves, and its loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from recombine.data.dataset import Rows
+from recombine.models.network import Network
+from recombine.training.feed import send
+from recombine.training.losses import AnalogyLoss, CombinationLoss
+from recombine.training.material import Classroom
+
+
+@dataclass
+class Lesson:
+    """`loss` takes a batch of positions below `rows`. Only the `learners` are trained."""
+
+    rows: int
+    loss: Callable[[Rows], Tensor]
+    learners: list[nn.Module]
+    lr: float
+    # Modules that only this phase needs, such as a decoder.
+    scaffold: nn.Module = field(default_factory=nn.Identity)
+
+
+def interaction(student: Network, room: Classroom, head_only: bool = False) -> Lesson:
+    """Learn the task."""
+    settings, material = room.settings, room.material
+    labels = student.outputs.standardize(torch.tensor(material.train.labels)).to(room.device)
+    combinations = CombinationLoss(student.outputs, labels) if settings.combination_loss else None
+    analogies = AnalogyLoss(material.train.codes) if settings.analogy_loss and not head_only else None
+
+    def loss(positions: Rows) -> Tensor:
+        rows = material.labelled[positions]
+        on_device = send(rows, room.device)
+        with torch.set_grad_enabled(not head_only):
+            streams = student.wiring(room.batch(rows))
+            z = student.squeeze(streams)
+        outputs = student.heads(z)
+        total = student.outputs.loss(
+            outputs, labels[on_device], settings.number_loss, classes=not combinations
+        )
+        if combinations:
+            total = total + combinations(outputs, on_device)
+        if student.auxiliary and settings.aux_loss and not head_only:
+            early = student.auxiliary(streams.private)
+            total = total + settings.aux_loss * student.outputs.loss(
+                early, labels[on_device], settings.number_loss
+            )
+        if analogies:
+            total = total + settings.analogy_loss * analogies(
+                lambda at: student.embed(room.batch(at)), len(rows)
+            )
+        return total
+
+    return Lesson(len(material.labelled), loss, [student.heads if head_only else student], settings.lr)

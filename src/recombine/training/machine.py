@@ -1,0 +1,76 @@
+"""Where training runs, and in what precision."""
+
+import ctypes
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from recombine.errors import InputError
+from recombine.settings import MachineSettings
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: torch.device
+    bfloat16: bool = False
+
+    @classmethod
+    def choose(cls, settings: MachineSettings) -> "Machine":
+        if settings.threads:
+            torch.set_num_threads(settings.threads)
+        _keep_freed_memory()
+        device = _device(settings.device)
+        automatic = settings.precision == "auto"
+        return cls(device, _gains_by_bfloat16(device) if automatic else settings.precision == "bfloat16")
+
+    def place(self, module: Module) -> Module:
+        for parameter in module.to(self.device).parameters():
+            if parameter.ndim == 4:
+                parameter.data = parameter.data.to(memory_format=torch.channels_last)
+        return module
+
+    def autocast(self) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def random_state(self) -> dict[str, torch.Tensor]:
+        state = {"cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            state[self.device.type] = torch.get_device_module(self.device).get_rng_state(self.device)
+        return state
+
+    def restore_random_state(self, state: dict[str, torch.Tensor]) -> None:
+        torch.set_rng_state(state["cpu"])
+        if self.device.type != "cpu" and self.device.type in state:
+            torch.get_device_module(self.device).set_rng_state(state[self.device.type], self.device)
+
+
+def _device(name: str) -> torch.device:
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    available = ["cuda"] * bool(available) + available + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if name != "auto" and name not in available:
+        raise InputError(
+            f"The device {name!r} is not available here. Choose from: auto, {', '.join(available)}."
+        )
+    return torch.device(available[0] if name == "auto" else name)
+
+
+def _gains_by_bfloat16(device: torch.device) -> bool:
+    """Without matrix units for it, bfloat16 is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and getattr(torch.cpu, "_is_amx_tile_supported", bool)()
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse a step's large tensors, instead of asking the kernel for new pages every step."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if mallopt:
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 2**29)
+        mallopt(mmap_threshold, 2**25)
