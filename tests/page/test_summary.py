@@ -28,7 +28,8 @@ SEPARATE = runs([0.05, 0.20, 0.14], model="separate", parameters=4000, seconds=2
 
 def test_the_answer_names_the_model_and_what_it_loses():
     assert summary_of(MONOLITHIC, AIN).answer == (
-        "ain does best on unseen combinations, with 28.0% exact match: 69.0 points below its 97.0% on seen ones."
+        "ain does best on unseen combinations, with 28.0% exact match: "
+        "69.0 points below its 97.0% on seen ones."
     )
 
 

@@ -1,0 +1,90 @@
+"""`inspect`: what a run's representation has learned."""
+
+from collections.abc import Callable
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recombine.data.dataset import Dataset, Rows
+from recombine.data.molecules import MoleculeStore
+from recombine.errors import InputError
+from recombine.files import PathLike, write_json
+from recombine.jobs.predictor import Predictor
+from recombine.jobs.report import report
+from recombine.jobs.resolve import open_table
+from recombine.jobs.runs import Run
+from recombine.page import inspection
+from recombine.page.inspection import Findings
+from recombine.splits.grid import combination_ids
+from recombine.splits.split import Split
+from recombine.splits.storage import read_split
+from recombine.training.feed import Feed
+
+LADDER_ROWS = 10_000
+Embed = Callable[[Rows], NDArray]
+
+
+def inspect(
+    run: PathLike, *, data: PathLike | None = None, device: str = "auto", trust_code: bool = False
+) -> Findings:
+    """Analyse a run, store the findings as inspection.json, and add them to its page.
+
+    The run's data is read again; name it as `data` if it has moved. Of these keys, those that apply are there:
+    `topography`, `confidence`, `imitation`, `ladder`, `description`, `probing`. `notes` says why others are not.
+    """
+    folder = Path(run)
+    predictor = Predictor(folder, device, trust_code)
+    if not hasattr(predictor.model, "embed"):
+        raise InputError(
+            f"{folder} holds a {Run(folder).settings['model']}, which has no one representation."
+        )
+    dataset, _ = open_table(data, folder / "config.toml", {"split": folder / "split.csv"})
+    split, store = read_split(folder / "split.csv", dataset), dataset.source.store
+    if store is None:
+        raise InputError(f"{dataset.source.name} holds no images or molecules. Name the run's own data.")
+
+    def embed(rows: Rows) -> NDArray:
+        feed = Feed(store.open(rows, predictor.blueprint.preparation), predictor.machine.device)
+        return feed.map(predictor.model.embed).cpu().numpy()
+
+    trace = _read_trace(folder / "trace.npz")
+    findings = {"notes": []} | inspection.of_generations(trace, dataset.codes[trace["rows"]])
+    if dataset.factors:
+        findings |= _of_factors(dataset, split, embed)
+    else:
+        findings["notes"].append(
+            "Topographic similarity and the ladder need --factors, and this run has none."
+        )
+    if isinstance(store, MoleculeStore) and store.has_structures:
+        from recombine.analysis.probing import probe_substructures
+
+        findings["probing"] = probe_substructures(
+            store, lambda rows: embed(rows).reshape(len(rows), -1), split.rows("valid"), split.rows("test")
+        )
+    write_json(folder / "inspection.json", findings)
+    report(folder)
+    return findings
+
+
+def _read_trace(path: Path) -> dict[str, NDArray]:
+    try:
+        with np.load(path) as stored:
+            return dict(stored)
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(f"Cannot read {path}, which training writes for this analysis: {error}.") from error
+
+
+def _of_factors(dataset: Dataset, split: Split, embed: Embed) -> Findings:
+    train = split.rows("train")
+    findings = inspection.of_factors(dataset.codes[np.concatenate([train, split.rows("test")])])
+    if embed(train[:1]).ndim != 3:
+        return findings | {
+            "notes": ["The ladder and the dynamics need discrete codes: use --method sem or sem-il."]
+        }
+    # Whole combinations, because H(z|G) shows only between rows that share one.
+    ids = combination_ids(dataset.codes[train])
+    turn = np.random.default_rng(0).permutation(ids.max() + 1)[ids]
+    rows = np.sort(train[np.argsort(turn, kind="stable")[:LADDER_ROWS]])
+    return findings | inspection.of_code(dataset.factors, dataset.codes[rows], embed(rows))
