@@ -70,4 +70,6 @@ def _predicted_columns(predictor: Predictor, block: Block) -> dict[str, np.ndarr
             columns[f"pred_{target.name}"] = values[:, i]
         if predictor.blueprint.settings.model == "ensemble":
             columns[f"spread_{target.name}"] = spread[:, i]
+    if predictor.neighbours:
+        columns["nearest_similarity"] = predictor.nearest_similarity(block).astype(float).round(4)
     return columns

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recombine.data import read_source
 from recombine.data.dataset import Rows, Source, Store
-from recombine.data.sources import table_source
+from recombine.data.molecules.store import MoleculeStore, needed_by
+from recombine.data.sources import stream_source, table_source
 from recombine.data.tables import as_table
 from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.resolve import Data
-from recombine.jobs.runs import load_model
+from recombine.jobs.runs import load_model, read_neighbours
 from recombine.settings import DataSettings, MachineSettings
 from recombine.training.feed import Feed
 from recombine.training.machine import Machine
@@ -24,11 +24,16 @@ BLOCK_ROWS = 8192
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive input rows. `frame` is indexed by row number; `feed` serves those whose error is empty."""
+    """Consecutive input rows. `frame` is indexed by row number; `feed` serves those whose error is empty.
+
+    `rows` are their numbers in `store`, which may hold only a piece of the input.
+    """
 
     frame: pd.DataFrame
     errors: np.ndarray
     feed: Feed | None
+    store: Store
+    rows: Rows
 
     @property
     def readable(self) -> np.ndarray:
@@ -40,16 +45,27 @@ class Predictor:
         self.machine = Machine.choose(MachineSettings(device=device))
         model, self.blueprint = load_model(Path(run), trust_code)
         self.model = self.machine.place(model)
+        self.neighbours = read_neighbours(Path(run))
+
+    def nearest_similarity(self, block: Block) -> np.ndarray:
+        """Each molecule's similarity to the nearest one in training."""
+        if self.neighbours and isinstance(block.store, MoleculeStore) and block.store.has_structures:
+            return self.neighbours.nearest(block.store.packed("fingerprint"), block.rows)
+        return np.full(len(block.rows), np.nan)
 
     def blocks(self, data: Data, input: str | None, pattern: str | None) -> Iterator[Block]:
         if isinstance(data, pd.DataFrame):
-            source = table_source(as_table(data), None, input)
+            sources = iter([table_source(as_table(data), None, input, cache=False)])
         else:
-            source = read_source(DataSettings.parse({"data": data, "input": input, "pattern": pattern}))
-        store = self._store_of(source)
-        for start in range(0, len(source.frame), BLOCK_ROWS):
-            rows = np.arange(start, min(start + BLOCK_ROWS, len(source.frame)))
-            yield self._block(source.frame.iloc[rows].set_axis(rows), store, rows)
+            settings = DataSettings.parse({"data": data, "input": input, "pattern": pattern})
+            sources = stream_source(settings, BLOCK_ROWS)
+        done = 0
+        for source in sources:
+            store = self._store_of(source)
+            for start in range(0, len(source.frame), BLOCK_ROWS):
+                rows = np.arange(start, min(start + BLOCK_ROWS, len(source.frame)))
+                yield self._block(source.frame.iloc[rows].set_axis(done + rows), store, rows)
+            done += len(source.frame)
 
     def _store_of(self, source: Source) -> Store:
         modality = self.blueprint.modality
@@ -61,8 +77,10 @@ class Predictor:
         return source.store
 
     def _block(self, frame: pd.DataFrame, store: Store, rows: Rows) -> Block:
+        if isinstance(store, MoleculeStore) and store.has_structures:
+            store.prepare(*needed_by(self.blueprint.preparation), "fingerprint")
         problems = store.problems(rows)
         errors = np.array([problems.get(row, "") for row in rows.tolist()], object)
         readable = rows[errors == ""]
         inputs = store.open(readable, self.blueprint.preparation) if len(readable) else None
-        return Block(frame, errors, inputs and Feed(inputs, self.machine.device))
+        return Block(frame, errors, inputs and Feed(inputs, self.machine.device), store, rows)

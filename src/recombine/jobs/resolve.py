@@ -8,6 +8,8 @@ import pandas as pd
 
 from recombine.data import load, require_targets
 from recombine.data.dataset import Dataset
+from recombine.data.sources import is_set_name
+from recombine.data.molecules import MoleculeStore
 from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.settings import DataSettings, Settings, TableSettings, presets, recipes
@@ -18,19 +20,21 @@ from recombine.splits.storage import read_record
 Data = PathLike | pd.DataFrame
 # What a stored split passes on: the meaning that its columns had when it was made.
 FROM_SPLIT = set(DataSettings.model_fields) - {"data", "targets", "image_size", "strict"}
+READING = {*DataSettings.model_fields, "split", "by"}
 
 
 def ask(config: PathLike | None, flags: dict[str, Any], trust_code: bool = False) -> dict[str, Any]:
     """The config file under the flags, with paths made absolute."""
     given = gather(config, flags)
-    if "split" in given and "rule" in given:
-        raise InputError("Give either --split or --rule: a split file already says what is held out.")
     if Settings.parse(given).imports_code and flags.get("backbone") is None and not trust_code:
         raise untrusted(config, given["backbone"])
-    for name in given.keys() & PATHS:
-        if name != "data" or not _names_a_set(given[name]):
-            given[name] = str(Path(given[name]).expanduser().resolve())
-    return given
+    return anchor(given)
+
+
+def anchor(given: dict[str, Any]) -> dict[str, Any]:
+    """Make paths absolute, so that they hold in another folder and on another worker."""
+    paths = [name for name in given.keys() & PATHS if not (name != "split" and _names_a_set(given[name]))]
+    return given | {name: str(Path(given[name]).expanduser().resolve()) for name in paths}
 
 
 def untrusted(where: object, backbone: str) -> InputError:
@@ -41,9 +45,7 @@ def untrusted(where: object, backbone: str) -> InputError:
 
 
 def _names_a_set(data: str) -> bool:
-    from recombine.data.scenes import SCENES
-
-    return is_name(data) and (data in SCENES or not Path(data).exists())
+    return is_set_name(data) or (is_name(data) and not Path(data).exists())
 
 
 def open_table(
@@ -91,10 +93,9 @@ class Resolver:
         return dataset, Settings.parse(merge(recipe, _implied(dataset, asked), asked))
 
     def _open(self, given: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
-        relevant = {name: given[name] for name in given.keys() & {*DataSettings.model_fields, "split", "by"}}
-        key = json.dumps(relevant, sort_keys=True)
+        key = json.dumps({name: given[name] for name in given.keys() & READING}, sort_keys=True)
         if key not in self._opened:
-            self._opened[key] = open_data(relevant)
+            self._opened[key] = open_data({name: given[name] for name in given.keys() & READING})
         return self._opened[key]
 
 
@@ -105,6 +106,9 @@ def _data_settings(settled: dict[str, Any]) -> dict[str, Any]:
 def _implied(dataset: Dataset, asked: dict[str, Any]) -> dict[str, Any]:
     """Defaults that follow from other settings."""
     implied: dict[str, Any] = {"rule": default_rule(dataset, asked.get("task"))}
+    store = dataset.source.store
+    if isinstance(store, MoleculeStore) and not store.has_structures:
+        implied["model"] = "monolithic"  # a forest needs fingerprints
     if asked.get("select") in ("ood", "wio"):
         implied["valid_ood"] = "random"
     if asked.get("method") == "given-g" and dataset.factors:

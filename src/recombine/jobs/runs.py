@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from recombine.data.molecules.similarity import Neighbours
 from recombine.errors import InputError
 from recombine.files import PathLike, atomic, read_json, write_json
 from recombine.jobs.resolve import untrusted
@@ -13,8 +14,12 @@ from recombine.settings.layers import read_config
 
 if TYPE_CHECKING:
     from recombine.models.blueprint import Blueprint
+    from recombine.models.ensemble import Ensemble
     from recombine.models.network import Network
     from recombine.models.weights import Weights
+
+# In model.safetensors, the prefix of what is no weight: the fingerprints of the training molecules.
+NEIGHBOURS = "neighbours."
 
 
 @dataclass(frozen=True)
@@ -41,22 +46,30 @@ class Run:
     def history(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in (self.folder / "history.jsonl").read_bytes().splitlines()]
 
-    def model(self, trust_code: bool = False) -> "Network":
+    def model(self, trust_code: bool = False) -> "Network | Ensemble":
         """The selected weights as a torch module on the CPU, in evaluation mode."""
         return load_model(self.folder, trust_code)[0]
 
 
-def save_model(folder: Path, model: "Network", blueprint: "Blueprint") -> None:
+def save_model(
+    folder: Path, model: "Network | Ensemble", blueprint: "Blueprint", neighbours: Neighbours | None = None
+) -> None:
+    import torch
     from safetensors.torch import save
 
     from recombine.models.weights import weights_of
 
+    known = (
+        {NEIGHBOURS + name: torch.from_numpy(array) for name, array in vars(neighbours).items()}
+        if neighbours
+        else {}
+    )
     with atomic(folder / "model.safetensors", durable=True) as draft:
-        draft.write_bytes(save(weights_of(model)))
+        draft.write_bytes(save(weights_of(model) | known))
     write_json(folder / "model.json", blueprint.to_json())
 
 
-def load_model(folder: Path, trust_code: bool = False) -> tuple["Network", "Blueprint"]:
+def load_model(folder: Path, trust_code: bool = False) -> tuple["Network | Ensemble", "Blueprint"]:
     import torch
 
     from recombine.models.blueprint import Blueprint
@@ -68,7 +81,7 @@ def load_model(folder: Path, trust_code: bool = False) -> tuple["Network", "Blue
         if blueprint.settings.imports_code and not trust_code:
             raise untrusted(folder, blueprint.settings.backbone)
         with torch.random.fork_rng(devices=[]):
-            model = blueprint.build()
+            model = blueprint.assemble()
         load_weights(model, weights)
     except InputError:
         raise
@@ -77,6 +90,20 @@ def load_model(folder: Path, trust_code: bool = False) -> tuple["Network", "Blue
             f"model.json and model.safetensors in {folder} are damaged or do not match: {error}."
         ) from error
     return model.eval(), blueprint
+
+
+def read_neighbours(folder: Path) -> Neighbours | None:
+    """A molecule run's training fingerprints, from a file that `load_model` has accepted."""
+    from safetensors import safe_open
+
+    path = folder / "model.safetensors"
+    with safe_open(path, "numpy") as file:
+        names = [name for name in file.keys() if name.startswith(NEIGHBOURS)]  # noqa: SIM118 - no dict
+        arrays = {name.removeprefix(NEIGHBOURS): file.get_tensor(name) for name in names}
+    try:
+        return Neighbours(**arrays) if arrays else None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error}.") from error
 
 
 def read_weights(folder: Path) -> "Weights":
@@ -91,6 +118,6 @@ def read_weights(folder: Path) -> "Weights":
             raise InputError(f"The run in {folder} has not finished. Repeat its command to continue it.")
         raise InputError(f"{folder} is not a run: there is no {path}.")
     try:
-        return load_file(path)
+        return {name: tensor for name, tensor in load_file(path).items() if not name.startswith(NEIGHBOURS)}
     except (SafetensorError, OSError) as error:
         raise InputError(f"{path} is damaged: {error}.") from error

@@ -3,15 +3,19 @@
 import json
 import os
 import platform
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from recombine import __version__
 from recombine.data import read_source
 from recombine.data.dataset import Dataset, Inputs, Store
+from recombine.data.molecules.similarity import Neighbours
+from recombine.data.molecules.store import MoleculeStore, needed_by
 from recombine.errors import InputError, listed, log
 from recombine.files import PathLike, atomic, digest, read_json, remove, write_json, write_text
 from recombine.jobs.folders import claim, new_folder
@@ -20,6 +24,7 @@ from recombine.jobs.runs import Run, read_weights, save_model
 from recombine.jobs.score import measure_parts
 from recombine.jobs.split import store_split
 from recombine.models.blueprint import Blueprint
+from recombine.models.factored import Factored
 from recombine.models.weights import count_parameters
 from recombine.page.evidence import gather
 from recombine.scoring.predictions import Predictions
@@ -28,7 +33,8 @@ from recombine.settings.layers import read_config, write_config
 from recombine.splits.grid import with_validation
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part, Split
-from recombine.training.feed import Examples, Feed, batches_per_epoch
+from recombine.training.ensemble import learn_ensemble
+from recombine.training.feed import Examples, Feed, as_floats, batches_per_epoch, send
 from recombine.training.learn import Outcome, learn, predict_all, rehearse
 from recombine.training.machine import Machine
 from recombine.training.material import Material
@@ -52,11 +58,22 @@ def train(
     return train_resolved(dataset, resolved, Path(out) if out is not None else new_folder(resolved.data))
 
 
-def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
+def check(dataset: Dataset, settings: Settings) -> None:
+    """Raise what training would refuse, without training or writing."""
+    _Job(dataset, *_settle(dataset, settings))
+
+
+def _settle(dataset: Dataset, settings: Settings) -> tuple[Split, Settings]:
+    """The split, and the default length that follows from it."""
     split = _with_validation_rows(make_split(dataset, settings), dataset, settings)
     if not (settings.epochs or settings.steps or settings.interaction_epochs):
         batches = batches_per_epoch(split.counts["train"], settings.batch_size)
         settings = settings.model_copy(update={"steps": recipes.default_steps(dataset.modality, batches)})
+    return split, settings
+
+
+def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
+    split, settings = _settle(dataset, settings)
     fingerprint = digest(dataset.fingerprint, split.parts.tobytes())
     _refuse_other_run(folder, settings, fingerprint)
     if not (folder / "metrics.json").exists():
@@ -77,6 +94,11 @@ class _Job:
         self.dataset, self.split, self.settings = dataset, split, settings
         self.machine = Machine.choose(settings)
         preparation = store.preparation(settings.image_size)
+        if settings.has_forest and isinstance(store, MoleculeStore):
+            preparation["vectors"] = True
+        self.molecules = store if isinstance(store, MoleculeStore) and store.has_structures else None
+        if self.molecules:
+            self.molecules.prepare(*needed_by(preparation), "fingerprint")
         self.rows = {
             part: rows for part in ("train", "valid", "valid-ood", "test") if len(rows := split.rows(part))
         }
@@ -130,7 +152,8 @@ class _Job:
             write_json(folder / "environment.json", _environment(self.machine) | {"fingerprint": fingerprint})
             write_config(folder / "config.toml", self.settings.identity())
             store_split(folder / "split.csv", self.split, self.dataset, self.settings)
-            outcome = learn(self.blueprint, self.material, self.settings, folder, self.start)
+            learner = learn_ensemble if self.settings.has_forest else learn
+            outcome = learner(self.blueprint, self.material, self.settings, folder, self.start)
             self._store(folder, outcome)
             for checkpoint in folder.glob("checkpoint*.safetensors"):
                 remove(checkpoint)
@@ -138,13 +161,21 @@ class _Job:
     def _store(self, folder: Path, outcome: Outcome) -> None:
         settings = self.settings
         predictions = self._predict(outcome)
-        save_model(folder, outcome.model, outcome.blueprint)
+        neighbours, similarity = self._nearness()
+        save_model(folder, outcome.model, outcome.blueprint, neighbours)
         write_text(folder / "history.jsonl", "".join(json.dumps(line) + "\n" for line in outcome.history))
         if outcome.trace:
             with atomic(folder / "trace.npz") as draft:
                 trace: dict[str, Any] = outcome.trace | {"rows": self.rows["train"][outcome.trace["rows"]]}
                 np.savez(draft, **trace)
-        evidence = gather(self.dataset, self.split, predictions, preparation=self.blueprint.preparation)
+        evidence = gather(
+            self.dataset,
+            self.split,
+            predictions,
+            preparation=self.blueprint.preparation,
+            similarity=similarity,
+            attention=partial(self._attention, outcome),
+        )
         write_json(folder / "evidence.json", evidence)
         metrics = {
             "parameters": count_parameters(outcome.model),
@@ -157,6 +188,24 @@ class _Job:
             "details": outcome.details,
         }
         write_json(folder / "metrics.json", metrics)  # last: it marks the run as finished
+
+    @torch.no_grad()
+    def _attention(self, outcome: Outcome, images: NDArray) -> NDArray | None:
+        """Where a factored model takes the object to be."""
+        wiring = getattr(outcome.model, "wiring", None)
+        if not isinstance(wiring, Factored):
+            return None
+        return wiring.attention(as_floats(send(images, self.machine.device))).cpu().numpy()
+
+    def _nearness(self) -> tuple[Neighbours | None, NDArray | None]:
+        """The training molecules' fingerprints, and each test row's similarity to the nearest of them."""
+        if self.molecules is None:
+            return None, None
+        fingerprints, test = self.molecules.packed("fingerprint"), self.split.rows("test")
+        neighbours = Neighbours.among(fingerprints, self.rows["train"])
+        similarity = np.full(len(self.dataset), np.nan)
+        similarity[test] = neighbours.nearest(fingerprints, test)
+        return neighbours, similarity
 
     def _predict(self, outcome: Outcome) -> Predictions:
         """A line for every row of the table; those in training or unused stay blank."""

@@ -1,6 +1,7 @@
 """All that it takes to build a model again: the content of model.json."""
 
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,8 +9,12 @@ from torch import nn
 
 from recombine.data.dataset import Target
 from recombine.models.backbones import make_backbone
+from recombine.models.ensemble import Ensemble
+from recombine.models.factored import Factored
+from recombine.models.factored.rulers import Gauge, ruler
 from recombine.models.network import Network, wire
 from recombine.models.outputs import Outputs
+from recombine.models.wirings import AIN
 from recombine.settings import ModelSettings
 
 
@@ -22,13 +27,36 @@ class Blueprint:
     preparation: dict[str, Any]
     targets: list[Target]
     scaling: dict[str, list[float]] = field(default_factory=dict)
+    # Factored: for each target that is read off a position or a size, where its levels lie.
+    gauges: dict[str, Gauge] = field(default_factory=dict)
 
     def build(self) -> Network:
         """A model with new weights, drawn from torch's random state."""
-        wiring = wire(self.settings, self.backbone, len(self.targets))
-        return Network(
-            wiring, self.settings, self.targets, Outputs(self.targets, self.scaling), self.example()
+        network = Network(
+            self._wiring(), self.settings, self.targets, Outputs(self.targets, self.scaling), self.example()
         )
+        for i, target in enumerate(self.targets):
+            if target.name in self.gauges:
+                network.heads.readouts[i] = ruler(target, self.gauges[target.name])
+        return network
+
+    @property
+    def members(self) -> int:
+        """How many networks stand beside the forest."""
+        return self.settings.members if self.settings.model == "ensemble" else 0
+
+    def assemble(self) -> Network | Ensemble:
+        """What a run's stored weights fit: one network, or a forest with its networks."""
+        if not self.settings.has_forest:
+            return self.build()
+        return Ensemble([self.build() for _ in range(self.members)], Outputs(self.targets, self.scaling))
+
+    def _wiring(self) -> nn.Module:
+        if self.settings.model != "factored":
+            return wire(self.settings, self.backbone, len(self.targets))
+        views = [self.settings.views.get(target.name, "whole") for target in self.targets]
+        ain = partial(AIN, self.backbone, private_stages=self.settings.private_stages)
+        return Factored(views, self.preparation["channels"], ain)
 
     def backbone(self) -> nn.Module:
         return make_backbone(self.settings, self.modality, self.preparation)
@@ -49,6 +77,7 @@ class Blueprint:
             "preparation": self.preparation,
             "targets": [asdict(target) for target in self.targets],
             "scaling": self.scaling,
+            "gauges": self.gauges,
         }
 
     @classmethod

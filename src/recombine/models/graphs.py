@@ -35,6 +35,18 @@ def graph_backbone(name: str, width: int = 300, depth: int = 5, dropout: float =
     return nn.Sequential(Stem(width, normalized=gcn, virtual=virtual), *layers, Pooling())
 
 
+def example_batch() -> Graphs:
+    """Two molecules of two atoms each."""
+    return Graphs(
+        atoms=torch.zeros(4, len(ATOM_SLOTS), dtype=torch.long),
+        sources=torch.tensor([0, 1, 2, 3]),
+        targets=torch.tensor([1, 0, 3, 2]),
+        bonds=torch.zeros(4, dtype=torch.long),
+        owners=torch.tensor([0, 0, 1, 1]),
+        sizes=torch.tensor([2, 2]),
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Links:
     """A batch's structure as sparse matrices, made once and used by every layer. M counts the messages."""
@@ -192,7 +204,7 @@ class Norm(nn.BatchNorm1d):
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, drawing the mask is most of the cost, so one draw serves eight values. Rates step by 1/256."""
+    """On a CPU, drawing the mask is most of the cost, so a draw serves eight values. Rates step by 1/256."""
 
     def forward(self, input: Tensor) -> Tensor:
         dropped = min(round(self.p * 256), 255)

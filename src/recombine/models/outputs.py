@@ -51,6 +51,14 @@ class Outputs(nn.Module):
         mean, deviation = torch.tensor(self.scaling, dtype=torch.float64).T
         return ((labels.double() - mean) / deviation).float()
 
+    def expectations(self, labels: Tensor) -> Tensor:
+        """What a perfect model expects, [B, outputs]: standardized, with a 0 or 1 for each level of a class."""
+        columns = list(self.standardize(labels).split(1, dim=1))
+        for i, levels in self.classes.items():
+            is_level = columns[i] == torch.arange(levels.stop - levels.start)
+            columns[i] = torch.where(columns[i].isnan(), torch.nan, is_level.float())
+        return torch.cat(columns, 1)
+
     def loss(self, outputs: Tensor, labels: Tensor, number_loss: str = "mse", classes: bool = True) -> Tensor:
         """The sum of the classes' cross-entropies, and the mean over yes/no and over numeric labels present."""
         known = ~labels.isnan()

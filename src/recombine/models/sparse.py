@@ -24,7 +24,7 @@ class Sparse:
     weights: Tensor | None = None
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_compiling():  # exporters know no bags
+        if torch.compiler.is_compiling():  # a compiler fuses the plain form by itself
             entries = x[self.columns] if self.weights is None else x[self.columns] * self.weights[:, None]
             rows = self.rows[:, None].expand_as(entries)
             return entries.new_zeros(self.shape[0], x.shape[1]).scatter_add(0, rows, entries)

@@ -60,10 +60,57 @@ REGRESSION_BY_SET: dict[str, dict[str, Any]] = {
     },
 }
 
+# Ren et al. 2023 on molecules, then what differs by data set, and by data set and backbone.
+GRAPHS: dict[str, Any] = {
+    "model": "monolithic",
+    "backbone": "gin",
+    "width": 300,
+    "depth": 5,
+    "dropout": 0.5,
+    "readout": "linear",
+    "optimizer": "adamw",
+    "lr": 1e-3,
+    "schedule": "cosine",
+    "batch_size": 64,
+    "interaction_epochs": 100,
+    "groups": 30,
+    "values": 10,
+    "sem_norm": True,
+    "generations": 5,
+    "student": "fresh",
+    "imitation_steps": 2_000,
+}
+GRAPHS_BY_SET: dict[str, dict[str, Any]] = {
+    # The paper stops early without saying when.
+    "molhiv": {"groups": 100, "values": 20, "patience": 20, "teacher": "best"},
+    "molhiv gin": {"imitation_steps": 5_000, "readout": "mlp"},
+    "molhiv gcn": {"imitation_steps": 100},
+    "molpcba": {"batch_size": 256, "interaction_epochs": 50, "schedule": "constant"},
+    "molpcba gcn": {
+        "groups": 123,
+        "values": 30,
+        "imitation_steps": 10_000,
+        "temperature": 0.85,
+        "teacher_temperature": 2.0,
+    },
+    "pcqm4mv2": {
+        "batch_size": 512,
+        "interaction_epochs": 20,
+        "student": "seeded",
+        "dropout": 0.0,
+        "number_loss": "l1",
+    },
+    "pcqm4mv2 gin": {"imitation_steps": 20_000},
+    "pcqm4mv2 gcn": {"groups": 40, "values": 20, "imitation_steps": 40_000, "width": 600, "readout": "mlp"},
+}
+
 
 def paper(published_set: str | None, modality: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """The published settings for this set, or the paper's general ones for data of this kind."""
     name = published_set or ""
+    if modality == "molecule":
+        family = str(given.get("backbone", GRAPHS["backbone"])).removesuffix("-virtual")
+        return GRAPHS | GRAPHS_BY_SET.get(name, {}) | GRAPHS_BY_SET.get(f"{name} {family}", {})
     if given.get("task"):
         iterated = given.get("method") in ("il", "sem-il")
         preset = REGRESSION | REGRESSION_BY_SET.get(name, {})

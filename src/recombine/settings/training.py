@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from recombine.settings.base import Group, PathText, as_list, setting
+from recombine.settings.base import Group, PathText, as_assignments, as_list, setting
 from recombine.settings.data import DataSettings, SplitSettings, TableSettings
 
 Model = Literal["monolithic", "separate", "ain", "factored", "forest", "ensemble"]
 Method = Literal["baseline", "baseline-plus", "sem", "il", "sem-il", "given-g", "beta-vae"]
+View = Literal["x", "y", "size", "colour", "surroundings", "outline", "look", "whole"]
 Augmentations = Annotated[list[Literal["blur", "rotate"]], BeforeValidator(as_list)]
 
 
@@ -25,12 +26,23 @@ class ModelSettings(Group):
     dropout: float = setting(0.0, "Dropout in a graph backbone.", ge=0, lt=1)
     pretrained: bool = setting(False, "Start a timm backbone from its published weights.")
     private_stages: int = setting(1, "AIN: stages after the stem that each attribute owns (k).", ge=0)
+    views: Annotated[dict[str, View], BeforeValidator(as_assignments)] = setting(
+        {}, "Factored: a target's view, as in pose=whole. Default: a short survey chooses."
+    )
     readout: Literal["linear", "mlp", "fpe"] = setting("linear", "What reads each target off the features.")
     groups: int = setting(4, "SEM: the number of groups (m).", ge=1, le=10_000)
     values: int = setting(10, "SEM: the values in each group (v).", ge=2, le=10_000)
     temperature: float = setting(1.0, "SEM: the softmax's temperature (tau).", gt=0)
     sem_norm: bool = setting(False, "SEM: batch-normalize the logits for the task.")
+    members: int = setting(2, "Ensemble: the networks beside the forest.", ge=1, le=100)
+    trees: int = setting(
+        500, "Forest and ensemble: trees in all; each target gets 50 or more.", ge=1, le=100_000
+    )
     latents: int = setting(10, "beta-VAE: the number of latents.", ge=1, le=10_000)
+
+    @property
+    def has_forest(self) -> bool:
+        return self.model in ("forest", "ensemble")
 
     @property
     def imports_code(self) -> bool:

@@ -22,7 +22,7 @@ def scaffold(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.rand
 
 
 def scaffold_half(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
-    """As `scaffold`, less the half of training whose substructures are most common outside it (Ren et al.)."""
+    """As `scaffold`, less the half of training whose substructures are commonest outside (Ren et al.)."""
     present = _store(dataset, "scaffold-half").substructures(rows)
     codes = present @ (1 << np.arange(present.shape[1]))
     split = scaffold(dataset, rows, settings, rng)
@@ -58,7 +58,5 @@ def _largest_first(groups: NDArray[np.int64], settings: SplitSettings) -> Parts:
 
 def _store(dataset: Dataset, rule: str) -> MoleculeStore:
     if not isinstance(store := dataset.source.store, MoleculeStore):
-        raise InputError(
-            f"The {rule} rule needs molecules. If {dataset.source.name} has SMILES, name them with --input."
-        )
+        raise InputError(f"The {rule} rule needs molecules. Name the column of SMILES with --input.")
     return store

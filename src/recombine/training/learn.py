@@ -8,23 +8,25 @@ import torch
 from numpy.typing import NDArray
 
 from recombine.models.blueprint import Blueprint
+from recombine.models.ensemble import Ensemble
 from recombine.models.network import Network
 from recombine.models.weights import Weights
 from recombine.scoring.predictions import Predictions
 from recombine.settings import FitSettings
 from recombine.training.feed import Feed
 from recombine.training.generations import Generations, inherit
-from recombine.training.loop import Trainer
+from recombine.training.loop import Position, Trainer
 from recombine.training.material import Classroom, Material
 from recombine.training.pairings import check_pairings
 from recombine.training.plan import plan
+from recombine.training.survey import survey
 
 
 @dataclass
 class Outcome:
     """`trace["rows"]` holds positions among the training rows; `details` goes into metrics.json."""
 
-    model: Network
+    model: Network | Ensemble
     blueprint: Blueprint
     selection: str
     steps: int
@@ -53,15 +55,21 @@ def learn(
     settings: FitSettings,
     checkpoints: Path | None = None,
     start: Weights | None = None,
+    member: int | None = None,
 ) -> Outcome:
     """Train and select. `checkpoints` is a folder; `start` holds weights that the first student inherits."""
     room = Classroom(material, settings)
-    generations = Generations(blueprint.build, room, start)
     phases = plan(settings, len(material.labelled), len(room.imitation_feed))
-    trainer = Trainer(generations, phases, checkpoints / "checkpoint.safetensors" if checkpoints else None)
+    earlier, found = Position(), {}
+    if settings.model == "factored":
+        blueprint, earlier, found = survey(blueprint, room, phases[-1].steps, checkpoints)
+    generations = Generations(blueprint.build, room, start)
+    name = f"checkpoint-{member}" if member else "checkpoint"
+    trainer = Trainer(generations, phases, checkpoints / f"{name}.safetensors" if checkpoints else None)
+    which = f"network {member}" if member else f"seed {settings.seed}"
     # Phases reseed torch; the caller's own random stream is handed back as it was.
     with torch.random.fork_rng(devices=[]):
-        model = trainer.run(f"{settings.model}, {settings.method}, seed {settings.seed}")
+        model = trainer.run(f"{settings.model}, {settings.method}, {which}")
     at, lineage = trainer.at, generations.lineage
     trace = {"rows": generations.traced} | {name: tensor.numpy() for name, tensor in lineage.trace.items()}
     details = {
@@ -75,17 +83,17 @@ def learn(
         model,
         blueprint,
         settings.select,
-        at.total_steps,
-        at.seconds,
-        at.cpu_seconds,
+        earlier.total_steps + at.total_steps,
+        earlier.seconds + at.seconds,
+        earlier.cpu_seconds + at.cpu_seconds,
         at.history,
         trace,
-        details,
+        details | found,
     )
 
 
 @torch.no_grad()
-def predict_all(model: Network, feed: Feed) -> Predictions:
+def predict_all(model: Network | Ensemble, feed: Feed) -> Predictions:
     answers = [model.eval().predict(feed(block)) for block in feed.blocks()]
     values, confidence, spread = (
         None if parts[0] is None else torch.cat(parts).cpu().double().numpy()

@@ -49,6 +49,29 @@ def _pairings(settings: FitSettings, material: Material, modality: str) -> Itera
         f"beta-vae learns one encoder without labels, so the streams of --model {settings.model} could not differ. "
         "Use --model monolithic.",
     )
+    yield (
+        settings.has_forest and modality != "molecule",
+        f"--model {settings.model} reads fingerprints, so it needs molecules.",
+    )
+    yield (
+        settings.model == "forest" and (method != "baseline" or settings.init or settings.select == "oracle"),
+        "A forest has no network, so it takes no --method, --init or --select oracle. Use --model ensemble.",
+    )
+    yield settings.views and settings.model != "factored", "--views belongs to --model factored."
+    if settings.model == "factored":
+        yield modality != "image", "--model factored looks for an object, so it needs images."
+        yield (
+            method != "baseline",
+            f"The views of --model factored are its bottleneck, some of them a single number, so {method} has "
+            "nothing to work on. Use --method baseline, or --model ain.",
+        )
+        yield (
+            settings.init,
+            "--model factored builds itself from the views it chooses, so it takes no --init.",
+        )
+        names = [target.name for target in material.targets]
+        strangers = [name for name in settings.views if name not in names]
+        yield strangers, f"--views names {listed(strangers)}, but the targets are {listed(names)}."
     if method == "given-g":
         yield (
             not codes.size,

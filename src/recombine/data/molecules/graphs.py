@@ -1,5 +1,6 @@
 """Molecular graphs with the atom and bond features of the Open Graph Benchmark, cut into batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ BOND = np.dtype(("<u2", 3))  # both atoms, counted inside the molecule, and the 
 
 
 class Graphs(NamedTuple):
-    """B molecules as one graph of N atoms and E edges, two for each bond. All fields hold int64.
+    """B molecules as one graph of N atoms and E edges, two for each bond. Indices are int64.
 
     A store gives NumPy arrays; a backbone receives the same fields as tensors.
     """
@@ -30,6 +31,17 @@ class Graphs(NamedTuple):
     bonds: Any  # [E], np.ravel_multi_index of the bond's features over BOND_SLOTS
     owners: Any  # [N], each atom's molecule, ascending
     sizes: Any  # [B], atoms in each molecule
+    vectors: Any = None  # float32 [B, features], for a forest alone; see `MoleculeStore.vectors`
+
+    def followed_by(self, other: "Graphs") -> "Graphs":
+        """Two batches of NumPy arrays as one."""
+        atoms, molecules = len(self.atoms), len(self.sizes)
+        moved = other._replace(
+            sources=other.sources + atoms, targets=other.targets + atoms, owners=other.owners + molecules
+        )
+        return Graphs(
+            *(None if a is None else np.concatenate([a, b]) for a, b in zip(self, moved, strict=True))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,7 @@ class GraphInputs:
     atoms: Packed
     bonds: Packed
     rows: Rows
+    vectors: Callable[[Rows], Any] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,4 +66,5 @@ class GraphInputs:
             bonds=np.repeat(bonds[:, 2].astype(np.int64), 2),
             owners=np.repeat(np.arange(len(rows)), sizes),
             sizes=sizes,
+            vectors=self.vectors(rows) if self.vectors else None,
         )

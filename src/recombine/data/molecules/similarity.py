@@ -13,20 +13,32 @@ from numpy.typing import NDArray
 from recombine.data.dataset import Rows
 from recombine.data.molecules.kinds import FINGERPRINT_BITS
 from recombine.data.molecules.packed import Packed
+from recombine.errors import log
 
 # Molecules in a block, a multiple of 8: 32 MB.
 BLOCK = 16_384
+# Beyond so many, a sample stands in: each takes 256 bytes of the model's file, and time in every prediction.
+MOST_NEIGHBOURS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """`bits` [2048, molecules / 8] is packed along the molecules; `sizes` counts each one's bits, ascending."""
+    """`bits` [2048, molecules / 8] is packed along molecules; `sizes` counts each one's bits, ascending."""
 
     bits: NDArray[np.uint8]
     sizes: NDArray[np.int32]
 
+    def __post_init__(self) -> None:
+        if self.bits.shape != (FINGERPRINT_BITS, -(-len(self.sizes) // 8)):
+            raise ValueError("the fingerprints do not match their sizes")
+
     @classmethod
     def among(cls, fingerprints: Packed, rows: Rows) -> Self:
+        if len(rows) > MOST_NEIGHBOURS:
+            log.warning(
+                f"Similarity is measured to {MOST_NEIGHBOURS:,} of the {len(rows):,} training molecules."
+            )
+            rows = np.random.default_rng(0).choice(rows, MOST_NEIGHBOURS, replace=False)
         rows = rows[np.argsort(fingerprints.counts(rows), kind="stable")]
         blocks = (_block(fingerprints, rows[start : start + BLOCK]) for start in range(0, len(rows), BLOCK))
         bits = np.hstack([np.packbits(block, axis=1) for block in blocks])

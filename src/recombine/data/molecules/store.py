@@ -54,11 +54,17 @@ class MoleculeStore(Store):
         return {}
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> GraphInputs:
-        self.prepare(*GRAPH)
+        """With {"vectors": True} as the preparation, batches also carry what a forest reads."""
+        self.prepare(*needed_by(preparation))
         if problems := self.problems(rows):
             reasons = listed(f"row {row}: {reason}" for row, reason in problems.items())
             raise InputError(f"Some molecules cannot be read ({reasons}). Mend them, or leave them unused.")
-        return GraphInputs(self.packed("atoms"), self.packed("bonds"), rows)
+        return GraphInputs(
+            self.packed("atoms"),
+            self.packed("bonds"),
+            rows,
+            self.vectors if preparation.get("vectors") else None,
+        )
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         """A hash of the canonical SMILES. An unreadable row is like no other."""
@@ -194,6 +200,10 @@ class MoleculeStore(Store):
     @cached_property
     def _stamp(self) -> str:
         return digest(len(self), self.texts.str.cat(sep="\n").encode(errors="replace"))
+
+
+def needed_by(preparation: dict[str, Any]) -> tuple[str, ...]:
+    return GRAPH + VECTOR if preparation.get("vectors") else GRAPH
 
 
 def cores() -> int:

@@ -29,7 +29,7 @@ def with_substructures(source: Source, names: Iterable[str], smarts: Mapping[str
         if has.sum() in (0, readable.sum()):
             which = "Every" if has.any() else "No"
             raise InputError(
-                f"{which} molecule in {source.name} has {name}, so it splits nothing. Leave it out."
+                f"{which} molecule in {source.name} has {name}, so it is no factor. Leave it out."
             )
     for inner, outer in permutations(present, 2):
         if not (present[inner] & ~present[outer]).any():
