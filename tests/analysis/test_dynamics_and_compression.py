@@ -20,6 +20,8 @@ def test_speed_is_the_area_under_the_curve_and_a_changed_mind_is_marked():
     curves = np.array([[[0, 0]], [[1, 0.2]], [[1, 0.4]]])
     found = analysis.learning_speed(teacher, curves, student=[[[1, 0], [0.4, 0.6]]])
     np.testing.assert_allclose(found.speed, [[0.75, 0.2]])
+    uneven = analysis.learning_speed(teacher, curves, teacher, moments=[0, 0.2, 1])
+    np.testing.assert_allclose(uneven.speed, [[0.9, 0.26]])
     assert found.disagrees.tolist() == [[False, True]]
     assert found.correlation == pytest.approx(1)
 

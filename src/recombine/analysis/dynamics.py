@@ -28,19 +28,19 @@ class Imitation:
     correlation: float
 
 
-def learning_speed(teacher: ArrayLike, curves: ArrayLike, student: ArrayLike) -> Imitation:
+def learning_speed(
+    teacher: ArrayLike, curves: ArrayLike, student: ArrayLike, moments: ArrayLike | None = None
+) -> Imitation:
     """Set the teacher's confidence against the area under the student's probability for the teacher's choice.
 
-    `teacher` and the finished `student` are probabilities [rows, groups, values]. `curves` holds that
-    probability at evenly spaced moments of the imitation [moments, rows, groups]. The area runs from 0 to 1.
+    `teacher` and the finished `student` are probabilities [rows, groups, values]. `curves` holds the
+    student's probability over time [moments, rows, groups]. `moments` run from 0 to 1, by default evenly.
     """
     from scipy.stats import spearmanr
 
     taught, learning = np.asarray(teacher, float), np.asarray(curves, float)
-    confidence = taught.max(-1)
-    speed = np.trapezoid(learning, dx=1 / (len(learning) - 1), axis=0) if len(learning) > 1 else learning[0]
+    times = np.linspace(0, 1, len(learning)) if moments is None else np.asarray(moments, float)
+    confidence, speed = taught.max(-1), np.asarray(np.trapezoid(learning, times, axis=0))
     varies = np.ptp(confidence) > 0 and np.ptp(speed) > 0
     correlation = float(spearmanr(confidence.ravel(), speed.ravel())[0]) if varies else np.nan
-    return Imitation(
-        confidence, np.asarray(speed), np.asarray(student).argmax(-1) != taught.argmax(-1), correlation
-    )
+    return Imitation(confidence, speed, np.asarray(student).argmax(-1) != taught.argmax(-1), correlation)

@@ -103,7 +103,8 @@ def _split(run: Stored) -> Iterator[Block]:
                 {"factor": list(hard), "hard levels": [listed(each, 12) for each in hard.values()]}, words=2
             )
     if grids := run.evidence.get("grids"):
-        yield maps.split_map(grids)
+        # Without hard levels the pairs all look alike, and one row of them says it.
+        yield maps.split_map(grids, maps.MOST_PANELS if run.split.get("details", {}).get("hard") else 3)
     for part, pictures in run.evidence.get("samples", {}).items():
         yield Gallery(
             [{"picture": picture} for picture in pictures], f"Some {part} images, as the model sees them."

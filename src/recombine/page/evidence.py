@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset, Rows, Target
 from recombine.files import digest
-from recombine.page import pictures, tallies
+from recombine.page import pictures, tallies, wording
 from recombine.scoring.predictions import Predictions
 from recombine.splits.split import Part, Split
 
@@ -128,7 +128,7 @@ def _answers(dataset: Dataset, values: NDArray, row: int) -> list[list[str]]:
 
 def _spelled(target: Target, truth: float, predicted: float) -> tuple[str, str]:
     if target.kind == "number":
-        return f"{truth:.4g}", f"{predicted:.4g}"
+        return wording.number(truth, "number"), wording.number(predicted, "number")
     return tallies.level(target, truth), (
         tallies.level(target, predicted) if target.kind == "class" else f"p = {predicted:.2f}"
     )

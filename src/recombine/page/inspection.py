@@ -36,14 +36,14 @@ def of_generations(trace: Mapping[str, NDArray], factors: NDArray) -> Findings:
             "most_entropy": plain(np.log2(results[0].shape[-1])),
             "histograms": plain([analysis.confidence_histogram(z) for z in results]),
         }
-    # The first imitation: its student is the one that has seen nothing before.
-    if simplicial and len(results) > 1 and "curve_2" in trace:
-        findings["imitation"] = _imitation(results[0], trace["curve_2"], results[1])
+    if "curves" in trace:
+        findings["imitation"] = _imitation(trace)
     return findings
 
 
-def _imitation(teacher: NDArray, curves: NDArray, student: NDArray) -> Findings:
-    found = analysis.learning_speed(teacher, curves, student)
+def _imitation(trace: Mapping[str, NDArray]) -> Findings:
+    curves = trace["curves"]
+    found = analysis.learning_speed(trace["taught"], curves, trace["learned"], trace["moments"])
     shown = sample(np.arange(found.speed.size), MOST_POINTS)
     by_confidence = np.argsort(-found.confidence.ravel(), kind="stable")
     bands = zip(("high", "middling", "low"), np.array_split(by_confidence, 9)[::4], strict=True)
@@ -54,6 +54,7 @@ def _imitation(teacher: NDArray, curves: NDArray, student: NDArray) -> Findings:
         "confidence": plain(found.confidence.ravel()[shown]),
         "speed": plain(found.speed.ravel()[shown]),
         "disagrees": found.disagrees.ravel()[shown].tolist(),
+        "moments": plain(trace["moments"]),
         "curves": {name: plain(pairs[sample(members, SAMPLE_CURVES)]) for name, members in bands},
     }
 
@@ -93,7 +94,7 @@ def _tell_ladder(found: Findings) -> str:
         f"bits, with a tolerance of {found['tolerance']:g}."
     )
     if not found["repeats"]:
-        text += " No combination has several rows, so H(z|G) is zero by construction, and H(G|z) is too low."
+        text += " No combination has several rows, so H(z|G) is zero by construction."
     return text
 
 
@@ -107,7 +108,7 @@ def _tell_confidence(found: Findings) -> str:
 def _tell_imitation(found: Findings) -> str:
     return (
         "In the first imitation, the rank correlation of the teacher's confidence with the student's "
-        f"learning speed is {_figures([found['correlation']])}. The student ends its generation "
+        f"learning speed is {_figures([found['correlation']])}. The student ends up "
         f"disagreeing on {found['disagreeing']:.0%} of (row, group) pairs."
     )
 
@@ -116,7 +117,7 @@ def _tell_description(found: Findings) -> str:
     rarity = found["log10_bijections"] - found["log10_compositional"]
     return (
         f"A one-to-one code for these factors takes up to {found['any_bijection']:,.0f} bits to describe, a "
-        f"compositional one {found['compositional']:,.0f}. One in 10^{rarity:.0f} of them is compositional."
+        f"compositional one {found['compositional']:,.0f}. One such code in 10^{rarity:.0f} is compositional."
     )
 
 

@@ -78,13 +78,13 @@ class Generations:
             if lineage.best is None or merit > lineage.best["merit"]:
                 lineage.best = lineage.generation_best
 
-    def watch_imitation(self, student: Network, generation: int) -> None:
+    def watch_imitation(self, student: Network, progress: float) -> None:
         """Note the student's probability for its teacher's likeliest value, for `inspect`."""
-        trace, name = self.lineage.trace, f"curve_{generation}"
-        choice = trace[f"z_{generation - 1}"].argmax(-1, keepdim=True)
-        probabilities = self.room.feed.map(student.eval().logits, self.traced).softmax(-1).cpu()
-        moment = probabilities.gather(-1, choice).squeeze(-1).half()[None]
-        trace[name] = torch.cat([trace[name], moment]) if name in trace else moment
+        trace = self.lineage.trace
+        trace["learned"] = self.room.feed.map(student.eval().logits, self.traced).softmax(-1).cpu().half()
+        chosen = trace["learned"].gather(-1, trace["taught"].argmax(-1, keepdim=True)).squeeze(-1)
+        for name, now in (("curves", chosen[None]), ("moments", torch.tensor([progress]))):
+            trace[name] = torch.cat([trace[name], now]) if name in trace else now
 
     def graduate(self, student: Network, generation: int) -> None:
         lineage = self.lineage
@@ -94,6 +94,10 @@ class Generations:
             result = student.eval()
         lineage.elder, lineage.teacher = lineage.teacher, weights_of(result)
         lineage.trace[f"z_{generation}"] = self.room.feed.map(result.embed, self.traced).cpu().half()
+        if generation == 1 and self.room.settings.method == "sem-il":
+            # What labels are drawn from, which a norm or the teacher's temperature sets apart from z.
+            logits = self.room.feed.map(result.logits, self.traced) / self.room.settings.teacher_temperature
+            lineage.trace["taught"] = logits.softmax(-1).cpu().half()
         lineage.generation_best, lineage.stale = None, 0
 
 

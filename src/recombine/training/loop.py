@@ -100,10 +100,10 @@ class Trainer:
             self._restore(lesson, optimizer)
         epoch = batches_per_epoch(lesson.rows, settings.batch_size)
         interval = epoch * math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / epoch)
-        watched = phase.name == "imitate" and settings.method == "sem-il"
+        watched = (phase.generation, phase.name, settings.method) == (2, "imitate", "sem-il")
         moments = {round(phase.steps * (k / IMITATION_MOMENTS) ** 2) for k in range(IMITATION_MOMENTS + 1)}
         if watched and at.step == 0:
-            self.generations.watch_imitation(student, phase.generation)
+            self.generations.watch_imitation(student, at.step / phase.steps)
         batches = shuffled_batches(lesson.rows, settings.batch_size, [settings.seed, at.phase], at.step)
         # Summed on the device: reading the loss would make every step wait for the GPU.
         loss_sum = torch.tensor(at.loss, device=self.room.device)
@@ -121,7 +121,7 @@ class Trainer:
             monitor.advance(at.total_steps)
 
             if watched and at.step in moments:
-                self.generations.watch_imitation(student, phase.generation)
+                self.generations.watch_imitation(student, at.step / phase.steps)
                 _set_modes(student, lesson)
             if at.step % interval == 0 or at.step == phase.steps:
                 monitor.record(self._record(phase, student, loss_sum.item() / at.loss_steps, at.step / epoch))

@@ -56,7 +56,7 @@ def generations(runs: list[Stored]) -> Figure:
                 start = end
             for generation, step in list(starts.items())[:: -(-len(starts) // 12)]:
                 axes.axvline(step, color=canvas.MUTED, linewidth=0.6)
-                axes.text(step, 0.97, f" {generation}", transform=axes.get_xaxis_transform(), va="top")
+                axes.text(step, 0.03, f" {generation}", transform=axes.get_xaxis_transform())
             axes.set(
                 xlim=(0, start), ylabel="loss", title=canvas.short(run.variant.name, 80) * (len(runs) > 1)
             )

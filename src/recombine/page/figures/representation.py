@@ -75,7 +75,7 @@ def imitation(finding: Finding) -> Figure:
         scatter.set(xlabel="teacher's confidence", ylabel="student's learning speed")
         for band, samples in finding["curves"].items():
             for curve in samples:
-                curves.plot(np.linspace(0, 1, len(curve)), curve, color=colours[band], linewidth=1.1)
+                curves.plot(finding["moments"], curve, color=colours[band], linewidth=1.1)
         curves.set(
             xlabel="share of the imitation", ylabel="probability of the teacher's choice", ylim=(0, 1.02)
         )
