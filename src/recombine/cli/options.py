@@ -31,6 +31,9 @@ Pattern = Annotated[
     str | None, typer.Option(help="File names in an image folder, to keep their parts as columns.")
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
+On = Annotated[str, typer.Option(help="Where the runs execute: local, ray or slurm.")]
+Workers = Annotated[int | None, typer.Option(help="Runs at a time. Default: one a GPU, else one a core.")]
+Address = Annotated[str | None, typer.Option(help="The Ray cluster to join. Default: start one here.")]
 
 Command = Callable[..., None]
 

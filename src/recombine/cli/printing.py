@@ -1,8 +1,24 @@
 """Results as plain text."""
 
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from recombine.studies.sweep import Study
 
 PART_NAMES = {"valid": "valid", "valid_ood": "valid-ood", "test": "test"}
+
+
+def print_study(study: "Study") -> None:
+    """The table and the answer; exit 1 if any run failed."""
+    print(f"{study}\n\nPage: {study.folder / 'report.html'}")
+    errors = study.results["error"][study.results["status"] != "done"]
+    if len(errors):
+        print(
+            f"{len(errors):,} of {len(study.results):,} runs failed. The first: {errors.iloc[0]}",
+            file=sys.stderr,
+        )
+        sys.exit(1)
 
 
 def measures_table(parts: dict[str, Any]) -> str:

@@ -16,7 +16,7 @@ def as_list(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-def _assignments(value: Any) -> Any:
+def as_assignments(value: Any) -> Any:
     """'a=1,2' 'b=3', or 'a=1,2,b=3', as {'a': '1,2', 'b': '3'}."""
     if not isinstance(value, str | list | tuple):
         return value
@@ -44,8 +44,8 @@ def _patterns(value: Any) -> Any:
 
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Integers = Annotated[list[int], BeforeValidator(as_list)]
-NamesByName = Annotated[dict[str, Names], BeforeValidator(_assignments)]
-CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(_assignments)]
+NamesByName = Annotated[dict[str, Names], BeforeValidator(as_assignments)]
+CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(as_assignments)]
 TextByName = Annotated[dict[str, str], BeforeValidator(_patterns)]
 PathText = Annotated[
     str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)

@@ -26,6 +26,8 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         given = {name: value for name, value in layer.items() if value is not None}
+        if "split" in given and "rule" in given:
+            raise InputError("Give either --split or --rule: a split file already says what is held out.")
         silenced = {name for rivals in RIVALS if rivals & given.keys() for name in rivals}
         merged = {name: value for name, value in merged.items() if name not in silenced} | given
     return merged

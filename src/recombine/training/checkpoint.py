@@ -49,11 +49,11 @@ def load_state(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, so that the loop can save between two steps. A second one stops at once."""
+    """Collect Ctrl-C and SIGTERM, so that the loop can save between two steps. A second Ctrl-C stops at once."""
     received: list[int] = []
 
     def receive(number: int, frame: object) -> None:
-        if received:
+        if number == signal.SIGINT and number in received:
             raise Interrupted(number)
         received.append(number)
 

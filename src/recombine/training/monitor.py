@@ -1,6 +1,7 @@
 """Showing a run's progress: a bar with the time left, and TensorBoard logs on request."""
 
 import logging
+from multiprocessing import parent_process
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -11,11 +12,11 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from recombine.errors import import_extra, log
 from recombine.scoring.measures import headline
 
-SECONDS_BETWEEN_LINES = 15
+SECONDS_BETWEEN_LINES = 20
 
 
 class Monitor:
-    """Silent unless the `recombine` logger shows INFO. Where stderr is no terminal, the bar is a line now and then."""
+    """Silent unless the `recombine` logger shows INFO. Off a terminal or in a worker, it is a line now and then."""
 
     def __init__(self, title: str, steps: int, done: int, logs: Path | None) -> None:
         console = Console(stderr=True)
@@ -27,7 +28,7 @@ class Monitor:
             TimeRemainingColumn(),
             console=console,
             transient=True,
-            disable=not (console.is_terminal and log.isEnabledFor(logging.INFO)),
+            disable=not (console.is_terminal and log.isEnabledFor(logging.INFO) and parent_process() is None),
         )
         self.task = self.bar.add_task(title, total=steps, completed=done)
         self.writer: Any = None

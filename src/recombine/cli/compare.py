@@ -1,0 +1,37 @@
+from typing import Annotated, Any
+
+import typer
+
+import recombine
+from recombine.cli.options import Address, Config, DataArgument, Folder, On, TrustCode, Workers, command
+from recombine.cli.printing import print_study
+from recombine.settings.training import GROUPS
+
+
+@command(*GROUPS)
+def app(
+    data: DataArgument = None,
+    models: Annotated[str | None, typer.Option(help="Wirings, as in monolithic,ain. Default: all.")] = None,
+    methods: Annotated[str | None, typer.Option(help="Methods, as in baseline,sem-il.")] = None,
+    seeds: Annotated[int, typer.Option(help="How many seeds, counted from --seed.")] = 3,
+    c: Annotated[
+        str | None, typer.Option("--c", help="The orthotopic c, or all for the whole ladder.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="What the others are set against, as in model=ain.")
+    ] = None,
+    out: Folder = None,
+    on: On = "local",
+    workers: Workers = None,
+    address: Address = None,
+    config: Config = None,
+    trust_code: TrustCode = False,
+    **settings: Any,
+) -> None:
+    """Hold out combinations, train rival models for equally many steps, and show which of them generalize."""
+    settings |= {"on": on, "workers": workers, "address": address, "config": config, "trust_code": trust_code}
+    print_study(
+        recombine.compare(
+            data, models=models, methods=methods, seeds=seeds, c=c, baseline=baseline, out=out, **settings
+        )
+    )

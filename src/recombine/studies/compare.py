@@ -1,0 +1,91 @@
+"""`compare`: the main job, as a small study."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from recombine.data.dataset import Dataset
+from recombine.errors import InputError
+from recombine.files import PathLike
+from recombine.jobs.folders import new_folder
+from recombine.jobs.resolve import ask
+from recombine.settings import Settings, recipes
+from recombine.settings.base import as_list
+from recombine.studies.grid import Given, expand
+from recombine.studies.sweep import Study, Where, conduct
+from recombine.studies.tasks import Planner
+
+
+def compare(
+    data: PathLike | None = None,
+    *,
+    models: str | Sequence[str] | None = None,
+    methods: str | Sequence[str] | None = None,
+    seeds: int = 3,
+    baseline: str | None = None,
+    out: PathLike | None = None,
+    on: Where = "local",
+    workers: int | None = None,
+    address: str | None = None,
+    config: PathLike | None = None,
+    trust_code: bool = False,
+    **settings: Any,
+) -> Study:
+    """Train each model with each method under several seeds, on one split and for equally many steps.
+
+    `c="all"` climbs the ladder from extrapolation to in-distribution; `rule="pairwise"` without a pair
+    runs every pair.
+
+        print(recombine.compare("sprites", models=["monolithic", "ain"], seeds=3))
+    """
+    from recombine.jobs.train import check
+
+    if seeds < 1:
+        raise InputError(f"--seeds cannot be {seeds}: it is how many seeds to run, so at least 1.")
+    ladder = settings.get("c") == "all"
+    given = ask(config, settings | {"data": data} | ({"c": None} if ladder else {}), trust_code)
+    folder = Path(out) if out is not None else new_folder(given.get("data"))
+    plan = Planner(folder)
+    dataset, resolved = plan.resolve(given)
+    rivals = _rivals(dataset, given, as_list(models), as_list(methods))
+    variants = [split | rival for split in _splits(dataset, resolved, ladder) for rival in rivals]
+    first = given.pop("seed", 0)
+    study = {"variants": variants, "grid": {"seed": list(range(first, first + seeds))}, "baseline": baseline}
+    design = expand(given | study, {}, "compare")
+    for cell in design.cells:
+        check(*plan.resolve(cell.given))
+    return conduct(design, folder, plan, on, workers, address)
+
+
+def _rivals(
+    dataset: Dataset, given: Given, models: Sequence[str] | None, methods: Sequence[str] | None
+) -> list[Given]:
+    models = models or ([given["model"]] if "model" in given else None)
+    methods = methods or ([given["method"]] if "method" in given else None)
+    if not models and not methods:
+        return recipes.default_rivals(dataset.modality, [target.kind for target in dataset.targets], given)
+    rivals = [
+        {"model": model, "method": method}
+        for model in models or ["monolithic"]
+        for method in methods or ["baseline"]
+    ]
+    # A forest has no bottleneck and no phases, so it stands once beside all the methods.
+    return [rival | {"method": "baseline"} if rival["model"] == "forest" else rival for rival in rivals]
+
+
+def _splits(dataset: Dataset, settings: Settings, ladder: bool) -> list[Given]:
+    names = [factor.name for factor in dataset.factors]
+    if ladder:
+        if settings.rule != "orthotopic":
+            raise InputError(
+                "--c all is the orthotopic rule's ladder, so it takes no other --rule and no --split."
+            )
+        # At the top no combination is held out, and the test rows are a random share.
+        top = {"c": len(names), "rule": "random"} | (
+            {"valid_ood": "random"} if settings.valid_ood != "none" else {}
+        )
+        return [*({"c": c} for c in range(len(names))), top]
+    if settings.rule == "pairwise" and not settings.pair and len(names) > 2:
+        return [{"pair": list(pair)} for pair in combinations(names, 2)]
+    return [{}]

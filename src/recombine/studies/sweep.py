@@ -1,0 +1,180 @@
+"""`sweep`: run a study, or what is left of it, and sum it up."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from time import monotonic
+from typing import Any, Literal
+
+import pandas as pd
+
+from recombine.data.tables import write_table
+from recombine.errors import InputError, log, unknown
+from recombine.files import PathLike, read_json, remove
+from recombine.jobs.folders import claim, new_folder
+from recombine.page.results import flat, read_results, run_line
+from recombine.page.summary import summarize
+from recombine.scoring.measures import LOWER_IS_BETTER, headline
+from recombine.settings import MachineSettings
+from recombine.studies.grid import Cell, Design, Given, read_study
+from recombine.studies.tasks import Planner, Task
+
+Where = Literal["local", "ray", "slurm"]
+MACHINE = frozenset(MachineSettings.model_fields)
+# An executor runs tasks, and yields each as it ends.
+Executor = Callable[[Sequence[Task]], Generator[Task, None, None]]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study's folder. `str()` gives its table and its answer."""
+
+    folder: Path
+    baseline: str | None = None
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """results.csv: a line for each run, with its `status`, settings, measures and `folder`."""
+        return read_results([self.folder])
+
+    def __str__(self) -> str:
+        return str(summarize(self.results, self.baseline))
+
+
+def sweep(
+    study: PathLike,
+    *,
+    out: PathLike | None = None,
+    on: Where = "local",
+    workers: int | None = None,
+    address: str | None = None,
+    trust_code: bool = False,
+    **settings: Any,
+) -> Study:
+    """Run every run of the study file that `out` does not hold yet. Keywords overrule the file's settings.
+
+    A run that fails is recorded in `results` with its `error`, and does not stop the others.
+    """
+    design = read_study(Path(study), settings, trust_code)
+    for cell in design.cells:
+        cell.given.setdefault("page", False)  # `report` builds any one run's page on request
+    folder = Path(out) if out is not None else new_folder(study)
+    return conduct(design, folder, Planner(folder), on, workers, address)
+
+
+def conduct(
+    design: Design, folder: Path, plan: Planner, on: Where, workers: int | None, address: str | None
+) -> Study:
+    if (folder / "config.toml").exists() or (folder / "metrics.json").exists():
+        raise InputError(f"{folder} holds a single run. Choose another --out.")
+    trials = [[plan(cell.run(cell.seeds[0], each)) for each in cell.candidates] for cell in design.cells]
+    if all(task.refusal for tried in trials for task in tried):
+        raise InputError(trials[0][0].error)
+    execute = _executor(design, folder, plan, on, workers, address)
+    with claim(folder):
+        tuning = [task for tried in trials if len(tried) > 1 for task in tried]
+        _run(tuning, execute)
+        winners = [_winner(cell, tried) for cell, tried in zip(design.cells, trials, strict=True)]
+        # Seed by seed, so that a study that is stopped early has every variant to show.
+        by_turn = [
+            (turn, plan(cell.run(seed, winner)))
+            for cell, winner in zip(design.cells, winners, strict=True)
+            for turn, seed in enumerate(cell.seeds)
+        ]
+        tasks = list({task.folder: task for _, task in sorted(by_turn, key=lambda pair: pair[0])}.values())
+        tried = {task.folder for task in tuning}
+        ran = _run([task for task in tasks if task.folder not in tried], execute)
+        if ran or not _up_to_date(folder, tasks):
+            _sum_up(folder, tasks, tuning, design.baseline)
+    return Study(folder, design.baseline)
+
+
+def _executor(
+    design: Design, folder: Path, plan: Planner, on: Where, workers: int | None, address: str | None
+) -> Executor:
+    if on not in ("local", "ray", "slurm"):
+        raise unknown("executor", on, ["local", "ray", "slurm"])
+    if address and on != "ray":
+        raise InputError("--address names a Ray cluster, so it needs --on ray.")
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers cannot be {workers}: it should be at least 1.")
+    given = design.cells[0].given
+    machine = MachineSettings.parse({name: given.get(name) for name in ("threads", "device")})
+    if on == "ray":
+        from recombine.studies.on_ray import OnRay
+
+        return OnRay(address, workers, machine.threads, machine.device)
+    if on == "slurm":
+        from recombine.studies.on_slurm import OnSlurm
+
+        return OnSlurm(folder, design.slurm, workers, machine.threads)
+    from recombine.studies.local import Local
+
+    return Local(design.size, workers, machine.threads, machine.device, plan.resolve)
+
+
+def _run(tasks: list[Task], execute: Executor) -> bool:
+    """Execute what is not done yet, and tell whether there was any."""
+    waiting = list({task.folder: task for task in tasks if not task.refusal and not task.done}.values())
+    if not waiting:
+        return False
+    log.info(f"{len(waiting):,} of {len(tasks):,} runs to do.")
+    began = monotonic()
+    with closing(execute(waiting)) as ended:
+        for count, task in enumerate(ended, 1):
+            name = (
+                ", ".join(str(task.settings[key]) for key in ("model", "method"))
+                + f", seed {task.settings['seed']}"
+            )
+            left = (monotonic() - began) / count * (len(waiting) - count)
+            if not task.done:
+                log.warning(f"{name} failed: {task.error}")
+            log.info(f"[{count}/{len(waiting)}] {name}" + f"; about {left / 60:.1f} min left" * (left > 0))
+    return True
+
+
+def _winner(cell: Cell, tried: list[Task]) -> Given:
+    """The candidate that did best on validation: on unseen combinations, where the split validates on some."""
+
+    def merit(task: Task) -> float:
+        metrics = read_json(task.folder / "metrics.json")
+        measures = metrics.get("valid_ood") or metrics["valid"]
+        name = headline(measures)
+        return measures.get(name, 0.0) * (-1 if name in LOWER_IS_BETTER else 1)
+
+    finished = [index for index, task in enumerate(tried) if len(tried) > 1 and task.done]
+    return cell.candidates[max(finished, key=lambda index: merit(tried[index]), default=0)]
+
+
+def _up_to_date(folder: Path, tasks: list[Task]) -> bool:
+    if not ((folder / "results.csv").exists() and (folder / "report.html").exists()):
+        return False
+    listed = read_results([folder])
+    return list(listed["run"]) == [task.folder.name for task in tasks] and (listed["status"] == "done").all()
+
+
+def _sum_up(folder: Path, tasks: list[Task], tuning: list[Task], baseline: str | None) -> None:
+    from recombine.jobs.report import report
+
+    remove(folder / "report.html")  # written last, so that its presence vouches for the rest
+    write_table(_table(tasks), folder / "results.csv")
+    if tuning:
+        # Without test scores: nobody should be tempted to choose again.
+        write_table(_table(tuning).filter(regex="^(?!test_(?!share))"), folder / "tuning.csv")
+    report(folder, baseline=baseline)
+
+
+def _table(tasks: list[Task]) -> pd.DataFrame:
+    def failure(task: Task) -> dict[str, Any]:
+        settings = {name: flat(value) for name, value in task.settings.items() if name not in MACHINE}
+        planned = {"planned_steps": settings.pop("steps")} if "steps" in settings else {}
+        return {"run": task.folder.name, "status": "failed", "error": task.error} | settings | planned
+
+    lines = [run_line(task.folder) if task.done else failure(task) for task in tasks]
+    # As objects, a whole number stays whole in a column that has blanks.
+    return pd.DataFrame(lines, dtype=object)

@@ -1,0 +1,81 @@
+"""One run of a study, in a form that any process on any machine can execute."""
+
+import traceback
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from recombine.errors import InputError
+from recombine.files import digest, remove, write_text
+from recombine.jobs.resolve import Resolver
+from recombine.settings import Settings
+from recombine.studies.grid import Given
+
+ERROR_FILE = "error.txt"
+
+
+@dataclass(frozen=True)
+class Task:
+    """`refusal` says why the settings could not even be resolved."""
+
+    settings: dict[str, Any]
+    folder: Path
+    refusal: str | None = None
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / "metrics.json").exists()
+
+    @property
+    def error(self) -> str:
+        path = self.folder / ERROR_FILE
+        stored = (
+            path.read_text(encoding="utf-8").partition("\n")[0] if path.exists() else "It did not finish."
+        )
+        return self.refusal or stored
+
+    def record_failure(self, message: str, details: str = "") -> None:
+        write_text(self.folder / ERROR_FILE, f"{' '.join(message.split())}\n\n{details}")
+
+
+class Planner:
+    """Names each run by a hash of its resolved settings and of its data, so that launching twice is safe."""
+
+    def __init__(self, folder: Path) -> None:
+        self.runs, self.resolve = folder.resolve() / "runs", Resolver()
+        self.contents = cache(lambda path: digest(Path(path).read_bytes()) if Path(path).is_file() else path)
+
+    def __call__(self, given: Given) -> Task:
+        try:
+            dataset, settings = self.resolve(given)
+        except InputError as error:
+            return Task(given, self.runs / digest(given), str(error))
+        # Files count by their contents, so that moving a study's data does not rerun it.
+        files = {"data": dataset.fingerprint} | (
+            {"split": self.contents(settings.split)} if settings.split else {}
+        )
+        return Task(settings.model_dump(exclude_none=True), self.runs / digest(settings.identity() | files))
+
+
+def execute(task: Task, resolve: Resolver | None = None, **machine: Any) -> None:
+    """Train the task's run, or record why it failed. `machine` fills in settings that the user left open."""
+    from recombine.jobs.train import train_resolved
+
+    remove(task.folder / ERROR_FILE)
+    open_settings = {
+        name: value for name, value in machine.items() if task.settings.get(name) in (None, "auto")
+    }
+    try:
+        dataset, _ = (resolve or _this_process())(task.settings)
+        train_resolved(dataset, Settings.parse(task.settings | open_settings), task.folder)
+    except InputError as error:
+        task.record_failure(str(error))
+    except Exception as error:
+        task.record_failure(f"{type(error).__name__}: {error}", traceback.format_exc())
+
+
+@cache
+def _this_process() -> Resolver:
+    """A worker reads each data set once."""
+    return Resolver()
