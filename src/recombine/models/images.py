@@ -20,12 +20,19 @@ def cnn4(channels: int, side: int, width: int = 32) -> nn.Sequential:
 
 
 def resnet18(channels: int, side: int, width: int = 64, depth: int = 2) -> nn.Sequential:
-    return _resnet(_stem(channels, side, width, small_stride=1), width, depth)
+    if side <= 32:
+        return _resnet(_conv(channels, width, 3).append(nn.ReLU(inplace=True)), width, depth)
+    # Pooling before the ReLU gives ImageNet's stem exactly, with a quarter of the ReLU's work.
+    return _resnet(_conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()]), width, depth)
 
 
 def resnet_small(channels: int, side: int, width: int = 16, depth: int = 1) -> nn.Sequential:
-    """Its stem brings 16, 32 and 64 pixels alike to 16, so that a smaller image never costs more."""
-    return _resnet(_stem(channels, side, width, small_stride=2 if side > 16 else 1), width, depth)
+    """One strided convolution brings 16, 32 and 64 pixels alike to 16.
+
+    At this width, the norm and the pooling of ImageNet's stem would cost as much as all the stages.
+    """
+    kernel, stride = (7, 4) if side > 32 else (3, 2) if side > 16 else (3, 1)
+    return _resnet(_conv(channels, width, kernel, stride).append(nn.ReLU(inplace=True)), width, depth)
 
 
 class Residual(nn.Module):
@@ -52,13 +59,6 @@ def _resnet(stem: nn.Module, width: int, depth: int) -> nn.Sequential:
         first = Residual(after // 2, after, stride=2) if stage else Residual(after, after)
         stages.append(nn.Sequential(first, *(Residual(after, after) for _ in range(depth - 1))))
     return nn.Sequential(stem, *stages, MeanPool())
-
-
-def _stem(channels: int, side: int, width: int, small_stride: int) -> nn.Sequential:
-    if side <= 32:
-        return _conv(channels, width, 3, small_stride).append(nn.ReLU(inplace=True))
-    # Pooling before the ReLU gives the usual result, with a quarter of the ReLU's work.
-    return _conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()])
 
 
 def _conv(before: int, after: int, kernel: int, stride: int = 1, padding: int | None = None) -> nn.Sequential:

@@ -80,9 +80,9 @@ class _Worker:
 
     def __init__(self, device: str, threads: int) -> None:
         self.device, self.threads = device, threads
-        self.pool = loky.ProcessPoolExecutor(
-            1, initializer=_begin, initargs=(os.getpid(), log.level), env={"OMP_NUM_THREADS": str(threads)}
-        )
+        # loky takes a worker that grows for one that leaks; ours grows by loading torch and the data.
+        env = {"OMP_NUM_THREADS": str(threads), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+        self.pool = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), log.level), env=env)
         self.pid = self.pool.submit(os.getpid)
 
     def submit(self, task: Task) -> Future:

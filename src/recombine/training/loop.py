@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
@@ -59,6 +60,8 @@ class Trainer:
                 Lineage(**self.saved["lineage"]),
             )
             log.info("Continuing from step %s.", f"{self.at.total_steps:,}")
+        # A process's first optimizer imports this, for seconds that no run should be charged.
+        import_module("torch._dynamo")
         self.clocks = (monotonic(), process_time())
         self.saved_at = monotonic()
 
