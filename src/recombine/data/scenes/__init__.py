@@ -14,7 +14,7 @@ SCENES: dict[str, Callable[[], Source]] = {
 }
 DESCRIPTIONS = {
     "sprites": "White shapes on black, on the factor grid of dSprites.",
-    "sprites-colour": "Coloured shapes on backgrounds that are lighter, darker and graded, new in every image.",
+    "sprites-colour": "Coloured shapes on lighter, darker and graded backgrounds, new in every image.",
     "sprites-textured": "As sprites-colour, with striped shapes, blotchy backgrounds and pixel noise.",
     "rooms": "A solid in a coloured room under a turning camera, on the factor grid of 3D Shapes.",
 }

@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from recombine.data.dataset import Rows, Source
-from recombine.data.scenes.store import Floats, Grid, SceneStore, by_c, hue_to_rgb
+from recombine.data.official.benchmarks import SHAPES3D
+from recombine.data.scenes.store import Floats, Grid, SceneStore, hue_to_rgb
 
 SHAPES = ("cube", "cylinder", "sphere", "capsule")
 GRID: Grid = {"floor": 10, "wall": 10, "object": 10, "scale": 8, "shape": SHAPES, "orientation": 15}
@@ -24,15 +25,13 @@ Span = tuple[Floats, Floats]
 
 def rooms() -> Source:
     store = SceneStore("rooms", GRID, _paint, channels=3)
-    factors = ["floor", "wall", "object", "scale", "shape"]
     defaults = {
-        "factors": factors,
+        "factors": list(SHAPES3D.factors),
         "order": {"shape": list(SHAPES)},
-        "nominal": ["floor", "wall", "object", "shape"],
+        "nominal": list(SHAPES3D.nominal),
         "max_rows": 30_000,
     }
-    ladder = [(9, 9, 9, 7, 3), (7, 7, 7, 6, 3), (6, 5, 6, 5, 2), (4, 4, 4, 3, 1), (2, 2, 1, 1, 1)]
-    return Source("rooms", store.table(), store, defaults, by_c(factors, ladder), preset="3dshapes")
+    return Source("rooms", store.table(), store, defaults, SHAPES3D.thresholds, preset=SHAPES3D.preset)
 
 
 def _paint(rows: Rows, levels: dict[str, Rows], side: int) -> Floats:

@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from recombine.data.dataset import Rows, Source
-from recombine.data.scenes.store import Floats, Grid, Painter, SceneStore, by_c, hue_to_rgb
+from recombine.data.official.benchmarks import DSPRITES
+from recombine.data.scenes.store import Floats, Grid, Painter, SceneStore, hue_to_rgb
 
 SHAPES = ("square", "ellipse", "heart")
 COLOURS = ("red", "yellow", "green", "cyan", "blue", "magenta")
@@ -17,9 +18,7 @@ STEPS_IN_A_TURN = 41
 
 def sprites() -> Source:
     source = _source("sprites", PLAIN, _paint_plain, channels=1)
-    ladder = [(2, 4, 30, 30), (2, 3, 14, 14), (1, 3, 16, 16), (1, 1, 4, 4)]
-    source.thresholds = by_c(source.defaults["factors"], ladder)
-    source.preset = "dsprites"
+    source.thresholds, source.preset = DSPRITES.thresholds, DSPRITES.preset
     return source
 
 

@@ -88,8 +88,3 @@ def hue_to_rgb(hue: NDArray[Any]) -> Floats:
     """Fully saturated colours [..., 3] for hues in 0..1."""
     sector = (hue[..., None] * 6 + np.array([0, 4, 2])) % 6
     return np.asarray((np.abs(sector - 3) - 1).clip(0, 1), np.float32)
-
-
-def by_c(factors: list[str], ladder: list[tuple[int, ...]]) -> dict[int, dict[str, int]]:
-    """Thresholds by c and by factor, from one tuple a rung."""
-    return {c: dict(zip(factors, rung, strict=True)) for c, rung in enumerate(ladder)}
