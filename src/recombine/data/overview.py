@@ -10,9 +10,9 @@ import pandas as pd
 
 from recombine.data.dataset import Dataset, Target
 from recombine.data.loading import load
-from recombine.data.official.catalog import OFFICIAL, OfficialSet
+from recombine.data.official.catalog import OFFICIAL, OfficialSet, find_official
 from recombine.data.scenes import DESCRIPTIONS, SCENES
-from recombine.data.sources import named_official
+from recombine.data.sources import is_set_name
 from recombine.errors import listed
 from recombine.files import PathLike
 from recombine.settings import DataSettings
@@ -50,7 +50,7 @@ class Overview:
 
 
 def list_sets() -> pd.DataFrame:
-    """The built-in and official sets, a row each: name, kind, rows, download, licence, citation, state, about."""
+    """The built-in and official sets, a row each, with size, licence, citation and whether it is cached."""
     built_in = [
         (name, "images", len(scene().frame), "", "MIT", "recombine", "built in", DESCRIPTIONS[name])
         for name, scene in SCENES.items()
@@ -67,7 +67,7 @@ def show(data: PathLike | pd.DataFrame, **settings: Any) -> Overview:
     """Describe `data` under these data settings. An official set need not have been fetched."""
     frame = data if isinstance(data, pd.DataFrame) else None
     given = DataSettings.parse(settings | ({"data": data} if frame is None else {})).given()
-    official = named_official(given.get("data", ""))
+    official = find_official(given["data"]) if is_set_name(given.get("data", "")) else None
     facts = _credits(official) if official else {}
     if official and not official.folder.exists():
         return _unfetched(official, facts)

@@ -2,6 +2,8 @@
 
 import difflib
 import os
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +15,11 @@ from recombine.data.images.arrays import ARRAY_ENDINGS, list_arrays
 from recombine.data.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
 from recombine.data.images.stacks import StackStore, read_stack
 from recombine.data.official.benchmarks import DSPRITES
-from recombine.data.official.catalog import OFFICIAL, OfficialSet, find_official
+from recombine.data.official.catalog import OFFICIAL, find_official
 from recombine.data.official.dsprites import dsprites_labels, is_dsprites
 from recombine.data.official.shelf import read_official
 from recombine.data.scenes import SCENES
-from recombine.data.tables import find_column, read_table
+from recombine.data.tables import find_column, read_chunks
 from recombine.data.tables.cells import spell
 from recombine.errors import InputError, listed, unknown
 from recombine.settings import DataSettings
@@ -27,47 +29,75 @@ _ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
 
 def read_source(settings: DataSettings) -> Source:
     """The table and the inputs that `settings.data` names. Only `data`, `input` and `pattern` matter here."""
+    (source,) = _sources(settings, None)
+    return source
+
+
+def stream_source(settings: DataSettings, rows: int) -> Iterator[Source]:
+    """As `read_source`, for one pass in constant memory that leaves no copy of the user's files in the cache.
+
+    A table or an SD file comes in pieces of `rows` rows; each store counts its own rows from 0.
+    """
+    return _sources(settings, rows)
+
+
+def _sources(settings: DataSettings, rows: int | None) -> Iterator[Source]:
     if not settings.data:
         raise InputError("No data was given. Name a file, a folder, or a set from `recombine data list`.")
-    if settings.data in SCENES:
-        return SCENES[settings.data]()
-    if official := named_official(settings.data):
-        return read_official(official)
+    if is_set_name(settings.data):
+        official = find_official(settings.data)
+        yield read_official(official) if official else SCENES[settings.data]()
+        return
     path = _existing(settings.data)
-    name = path.name.lower()
+    name, cache = path.name.lower(), rows is None
     if path.is_dir() and molecules.is_ogb(path):
-        return molecules.read_ogb(path)
-    if path.is_dir() or name.endswith(IMAGE_ENDINGS):
-        return read_files(path, settings.pattern)
-    if name.endswith(ARRAY_ENDINGS):
-        arrays = list_arrays(path)
-        if is_dsprites(arrays):
-            return DSPRITES.source(path.name, dsprites_labels(arrays), StackStore(arrays["imgs"]))
-        return read_stack(path, arrays)
-    if name.removesuffix(".gz").endswith(".sdf"):
-        return molecules.read_sdf(path)
-    if name.endswith(_ARCHIVE_ENDINGS):
-        raise InputError(
-            f"{path} is an archive. Unpack it, or give it to `recombine data fetch NAME --from`."
-        )
-    return table_source(read_table(path), path, settings.input)
+        yield molecules.read_ogb(path)
+    elif path.is_dir() or name.endswith(IMAGE_ENDINGS):
+        yield read_files(path, settings.pattern, cache)
+    elif name.endswith(ARRAY_ENDINGS):
+        yield _read_arrays(path)
+    elif name.endswith(_ARCHIVE_ENDINGS):
+        raise InputError(f"{path} is an archive. Unpack it, or use `recombine data fetch NAME --from`.")
+    elif name.removesuffix(".gz").endswith(".sdf"):
+        if rows is None:
+            yield molecules.read_sdf(path)
+        else:
+            yield from (
+                table_source(frame, path, "smiles", cache) for frame in molecules.sdf_chunks(path, rows)
+            )
+    else:
+        column = settings.input
+        for frame in read_chunks(path, rows or sys.maxsize):
+            source = table_source(frame, path, column, cache)
+            column = source.defaults.get("input")
+            yield source
 
 
-def named_official(data: str) -> OfficialSet | None:
-    """The official set that `data` names. A path wins over any spelling but the set's exact name."""
-    official = find_official(data)
-    return official if official and (data == official.name or not Path(data).exists()) else None
+def is_set_name(data: str) -> bool:
+    """Whether `data` names a built-in or official set. A path wins over any spelling but the exact one."""
+    return data in SCENES or data in OFFICIAL or (bool(find_official(data)) and not Path(data).exists())
 
 
-def table_source(frame: pd.DataFrame, path: Path | None, column: str | None) -> Source:
-    """A table with the images or molecules in its `column`, which is sought if not named and may be absent."""
+def _read_arrays(path: Path) -> Source:
+    arrays = list_arrays(path)
+    if is_dsprites(arrays):
+        return DSPRITES.source(path.name, dsprites_labels(arrays), StackStore(arrays["imgs"]))
+    return read_stack(path, arrays)
+
+
+def table_source(frame: pd.DataFrame, path: Path | None, column: str | None, cache: bool = True) -> Source:
+    """A table with the images or molecules in its `column`, which is sought if it is not named."""
     name = path.name if path else "the table"
     column = find_column(frame, column) if column else _input_column(frame)
     if column is None:
         return Source(name, frame)
+    if _input_column(pd.DataFrame({"header": [column]})):
+        raise InputError(
+            f"{name} has no header: {column!r} is a value. Add a first line that names the columns."
+        )
     if is_path_column(frame[column]) or _names_a_file(frame, column, path):
-        return Source(name, frame, table_store(frame, column, path), {"input": column})
-    return Source(name, frame, molecules.smiles_store(frame, column), {"input": column})
+        return Source(name, frame, table_store(frame, column, path, cache), {"input": column})
+    return Source(name, frame, molecules.smiles_store(frame, column, cache), {"input": column})
 
 
 def _input_column(frame: pd.DataFrame) -> str | None:
@@ -81,7 +111,8 @@ def _input_column(frame: pd.DataFrame) -> str | None:
 
 def _names_a_file(frame: pd.DataFrame, column: str, path: Path | None) -> bool:
     """For images whose names have no ending."""
-    return os.access((path.parent if path else Path()) / (spell(frame[column].iloc[0]) or "?"), os.F_OK)
+    first = spell(frame[column].iloc[0])
+    return bool(first) and os.access((path.parent if path else Path()) / first[:1000], os.F_OK)
 
 
 def _existing(data: str) -> Path:

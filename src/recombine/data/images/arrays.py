@@ -66,7 +66,7 @@ class Array:
 
         with h5py.File(self.path) as file:
             array = file[self.key]
-            # A compressed chunk is inflated whole however little of it is wanted, so blocks follow the chunks.
+            # A chunk is inflated whole however little of it is wanted, so blocks follow the chunks.
             chunk = array.chunks[0] if array.chunks else 1
             span = min(math.ceil(rows / chunk) * chunk, max(1, _LARGEST_BLOCK // max(self.row_bytes, 1)))
             for start in range(0, self.shape[0], span):

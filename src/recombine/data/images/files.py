@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Rows, Source
+from recombine.data.dataset import Inputs, Rows, Source
 from recombine.data.images.patterns import Pattern
-from recombine.data.images.pixels import Pixels, decode, is_grey, opened
+from recombine.data.images.pixels import Pixels, decode, is_grey, opened, upright
 from recombine.data.images.store import Images, ImageStore, identity, map_array, write_array
 from recombine.data.levels import natural_key
 from recombine.data.tables.cells import spell
@@ -25,12 +26,13 @@ _SURVEYED = 2000  # headers read to choose the size and the channels
 
 
 class FileStore(ImageStore):
-    """One image file a row. Relative `names` count from `root`."""
+    """One image file a row. Relative `names` count from `root`. Turn `cache` off for images seen once."""
 
-    def __init__(self, location: str, root: Path, names: list[str]) -> None:
+    def __init__(self, location: str, root: Path, names: list[str], cache: bool = True) -> None:
         super().__init__(location, len(names))
         self.root = root.absolute()
         self.names = names
+        self.cache = cache
 
     def path(self, row: int) -> Path:
         path = self.root / self.names[row]
@@ -51,8 +53,10 @@ class FileStore(ImageStore):
                 grey &= is_grey(image)
         return max(sides, default=1), 1 if grey else 3
 
-    def open(self, rows: Rows, preparation: dict[str, Any]) -> Images:
+    def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
         side, channels = preparation["side"], preparation["channels"]
+        if not self.cache:
+            return _Uncached([self.path(row) for row in rows], side, channels)
 
         def decode_all(folder: Path) -> None:
             problems: dict[int, str] = {}
@@ -89,10 +93,27 @@ class FileStore(ImageStore):
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         def content(row: int) -> bytes:
-            path = self.path(row)
-            return path.read_bytes() if os.access(path, os.R_OK) and path.is_file() else b"%d" % row
+            with suppress(InputError), opened(self.path(row)) as image:
+                picture = upright(image)
+                return (picture.convert("RGB") if picture.mode == "P" else picture).tobytes()
+            return f"unreadable {self.path(row)} {row}".encode()
 
         return np.array([identity(content(row)) for row in rows.tolist()], np.int64)
+
+
+@dataclass(frozen=True)
+class _Uncached:
+    """Files that are decoded as they are taken."""
+
+    paths: list[Path]
+    side: int
+    channels: int
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def take(self, positions: Rows) -> Pixels:
+        return np.stack([decode(self.paths[position], self.side, self.channels) for position in positions])
 
 
 def _size_and_time(path: Path) -> tuple[int, int] | None:
@@ -109,21 +130,21 @@ def is_path_column(column: pd.Series) -> bool:
     return sum(text.endswith(IMAGE_ENDINGS) for text in cells) * 2 > len(cells)
 
 
-def table_store(frame: pd.DataFrame, column: str, table: Path | None) -> FileStore:
+def table_store(frame: pd.DataFrame, column: str, table: Path | None, cache: bool = True) -> FileStore:
     """The images that a column names. Without a `table` file, paths count from the working folder."""
     names = [spell(cell) for cell in frame[column]]
     if table is None:
-        return FileStore(digest(str(Path.cwd()), names), Path(), names)
-    return FileStore(f"{table.resolve()}:{column}:{frame.index[0]}", table.parent, names)
+        return FileStore(digest(str(Path.cwd()), names), Path(), names, cache)
+    return FileStore(f"{table.resolve()}:{column}", table.parent, names, cache)
 
 
-def read_files(path: Path, pattern: str | None) -> Source:
+def read_files(path: Path, pattern: str | None, cache: bool = True) -> Source:
     """A folder of images, or a single one, as a table: `path`, and each of the pattern's fields."""
     root, names = (path, _image_names(path)) if path.is_dir() else (path.parent, [path.name])
     if not names:
         raise InputError(f"{path} holds no images ({', '.join(IMAGE_ENDINGS)}), and is no OGB folder.")
     frame = pd.DataFrame({"path": names}) if pattern is None else _labelled(path, names, Pattern(pattern))
-    store = FileStore(f"{path.resolve()}:{pattern}", root, frame["path"].tolist())
+    store = FileStore(f"{path.resolve()}:{pattern}", root, frame["path"].tolist(), cache)
     return Source(path.resolve().name, frame, store, {"input": "path"})
 
 

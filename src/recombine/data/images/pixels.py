@@ -50,20 +50,27 @@ def decode(path: Path, side: int, channels: int) -> Pixels:
     """An image file as [side, side, channels]."""
     with opened(path) as image:
         image.draft(None, (side * 4, side * 4))  # a large JPEG decodes much faster at a fraction of its size
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode[0] in "IF":  # Pillow would clip these at 255
-            values = np.asarray(image)
-            peak = 65535 if image.mode != "F" else full_scale(float(values.max()))
-            return fit(Image.fromarray(to_bytes(values, 0, peak)), side, channels)
-        return fit(image, side, channels)
+        return fit(upright(image), side, channels)
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """A file's picture the right way up, in 8 bits a channel."""
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode[0] not in "IF":
+        return image
+    values = np.asarray(image)  # Pillow would clip these at 255
+    return Image.fromarray(
+        to_bytes(values, 0, full_scale(float(values.max())) if image.mode == "F" else 65535)
+    )
 
 
 def fit(image: Image.Image, side: int, channels: int) -> Pixels:
     """The whole picture, on white where it is transparent, squeezed to [side, side, channels]."""
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("L" if channels == 1 else "RGB").resize((side, side), Image.Resampling.BILINEAR)
-    return np.asarray(image).reshape(side, side, channels)
+    mode = "L" if channels == 1 else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)).reshape(side, side, channels)
 
 
 def full_scale(brightest: float) -> float:

@@ -63,14 +63,18 @@ class StackStore(ImageStore):
 
     def blocks(self, side: int, channels: int) -> Iterator[Pixels]:
         """Every image in order, as blocks [B, side, side, channels]."""
+        for block in self._own_blocks():
+            if block.shape[1:] == (side, side, channels):
+                yield block
+                continue
+            for picture in block[..., 0] if self.channels == 1 else block:
+                yield fit(Image.fromarray(picture), side, channels)[None]
+
+    def _own_blocks(self) -> Iterator[Pixels]:
         for values in self.array.blocks():
             block = to_bytes(values, *self._range)
             block = np.moveaxis(block, 1, -1) if self.channels_first else block
-            block = block.reshape(-1, self.height, self.width, self.channels)
-            if block.shape[1:] != (side, side, channels):
-                pictures = block[..., 0] if self.channels == 1 else block
-                block = np.stack([fit(Image.fromarray(picture), side, channels) for picture in pictures])
-            yield block
+            yield block.reshape(-1, self.height, self.width, self.channels)
 
     @cached_property
     def _range(self) -> tuple[float, float]:
@@ -88,7 +92,7 @@ class StackStore(ImageStore):
         return 0, 1 if self.array.dtype.kind == "f" and high < 2 else full_scale(high)
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
-        hashes = (identity(image.tobytes()) for block in self.array.blocks() for image in block)
+        hashes = (identity(image.tobytes()) for block in self._own_blocks() for image in block)
         return np.fromiter(hashes, np.int64, self.count)[rows]
 
 

@@ -1,6 +1,8 @@
 """Images are decoded once into a memory-mapped array; after that a batch is one indexing operation."""
 
 import hashlib
+import math
+import shutil
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ import numpy as np
 
 from recombine.data.dataset import Rows, Store
 from recombine.data.images.pixels import Pixels
+from recombine.errors import InputError
 from recombine.files import cache_root, cached, digest, remove
 
 _DEFAULT_SIDE = 64
@@ -58,6 +61,12 @@ class ImageStore(Store):
 
 def write_array(path: Path, shape: tuple[int, ...], blocks: Iterable[Pixels]) -> None:
     """A `.npy` of bytes, by plain writes: on a full disk these fail, where a memory map would crash."""
+    size, free = math.prod(shape), shutil.disk_usage(path.parent).free
+    if size > free:
+        raise InputError(
+            f"{shape[0]:,} images of {shape[1]} pixels need {size / 1e9:,.1f} GB in {cache_root()}, where "
+            f"{free / 1e9:,.1f} GB are free. Lower --image-size, or point RECOMBINE_CACHE at a larger disk."
+        )
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
         for block in blocks:
@@ -68,6 +77,6 @@ def map_array(path: Path) -> Pixels:
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def identity(content: Any) -> int:
-    """A 64-bit hash of some bytes."""
+def identity(content: bytes) -> int:
+    """A 64-bit hash of an image's pixels, the same whether it came from a file or from an array."""
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)

@@ -133,7 +133,7 @@ _SETS = [
         rows=100_000,
         licence="none stated",
         citation="Camposampiero et al., NeurIPS 2025; Johnson et al. 2017",
-        obtain="Download the benchmark's bundle from Google Drive, file id 13OClP3D6yy7pVtQRsQ1246N6eLix10GV.",
+        obtain="Get the benchmark's bundle from Google Drive, file id 13OClP3D6yy7pVtQRsQ1246N6eLix10GV.",
         benchmark=benchmarks.CLEVR,
         reader=layouts.read_clevr,
     ),

@@ -127,9 +127,9 @@ def _record_blocks(blocks: Iterator[pa.ListArray], origin: Origin) -> Iterator[p
         positions = filled - starts[rows]
         if len(beyond := np.flatnonzero(positions >= len(header))):
             raise InputError(
-                f"{origin.name}, line {line + rows[beyond[0]]}: {cells[filled[beyond[0]]].as_py()[:60]!r} lies "
-                f"beyond the header's {len(header)} columns. Name its column, or put quotes round a value "
-                "that holds the delimiter."
+                f"{origin.name}, line {line + rows[beyond[0]]}: {cells[filled[beyond[0]]].as_py()[:60]!r} "
+                f"lies beyond the header's {len(header)} columns. Name its column, or put quotes round a "
+                "value that holds the delimiter."
             )
         kept = np.bincount(rows[np.isin(positions, list(columns))], minlength=len(block)) > 0
         origin.gaps.extend((done + np.cumsum(kept)[~kept]).tolist())

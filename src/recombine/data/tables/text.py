@@ -40,7 +40,9 @@ def read_records(path: Path, stream: IO[bytes]) -> tuple[Iterator[pa.ListArray],
     """The file's records in blocks, a blank one for each empty line, and its delimiter."""
     texts = _whole_lines(path, _decoded(path, stream))
     first = next(texts, "")
-    if declared := re.match(r'"?sep=([^"\n])"?[,;\t ]*(?=\n)', first, re.IGNORECASE):
+    if path.name.lower().removesuffix(".gz").endswith(".smi") and first[:6].lower() != "smiles":
+        delimiter, first = _NO_DELIMITER, f"smiles\n{first}"  # a molecule a line, and no header
+    elif declared := re.match(r'"?sep=([^"\n])"?[,;\t ]*(?=\n)', first, re.IGNORECASE):
         delimiter, first = declared[1], first[declared.end() :]
     else:
         delimiter = _delimiter(first.split("\n", SAMPLE)[:SAMPLE])

@@ -1,0 +1,17 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import recombine
+from recombine.cli.options import RunArgument, TrustCode, command
+
+
+@command()
+def app(
+    run: RunArgument,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("model.onnx"),
+    trust_code: TrustCode = False,
+) -> None:
+    """Write an image model as one ONNX file: uint8 images of any size in, labels out."""
+    print(f"ONNX model, checked against onnxruntime: {recombine.export(run, out=out, trust_code=trust_code)}")
