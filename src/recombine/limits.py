@@ -10,3 +10,4 @@ LINE_CHARACTERS = 16_000_000
 TABLE_COLUMNS = 100_000
 TABLE_EXPANSION = 256  # MiB that the first MiB of a compressed table may expand to
 ARCHIVE_MEMBERS = 2_000_000
+LABEL_BYTES = 2**30

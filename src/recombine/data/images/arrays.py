@@ -36,15 +36,19 @@ class Array:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
 
     def read(self) -> NDArray:
-        """The whole array."""
+        """The whole array, as for labels."""
+        self.check_size(limits.LABEL_BYTES)
         return np.concatenate(list(self.blocks()))
+
+    def check_size(self, limit: int) -> None:
+        if (size := self.row_bytes * self.shape[0]) > limit:
+            raise InputError(
+                f"{self.path}: an array of shape {self.shape} expands to {size / 2**30:,.1f} GiB; "
+                f"the limit is {limit >> 30} GiB."
+            )
 
     def blocks(self) -> Iterator[NDArray]:
         """The array in runs of whole rows."""
-        if (size := self.row_bytes * self.shape[0]) > limits.ARCHIVE_BYTES:
-            raise InputError(
-                f"{self.path} expands to {size >> 30:,} GiB; the limit is {limits.ARCHIVE_BYTES >> 30} GiB."
-            )
         rows = max(1, _BLOCK_BYTES // max(self.row_bytes, 1))
         with _reading(self.path):
             yield from self._hdf5_blocks(rows) if self.hdf5 else self._numpy_blocks(rows)

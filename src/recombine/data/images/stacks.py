@@ -19,6 +19,7 @@ from recombine.errors import InputError, listed
 from recombine.files import digest
 
 _IMAGE_KEYS = ("images", "imgs", "image", "x", "data")
+_MOST_LABELS = 200  # a wider array holds features, not labels
 _NAME_KEYS = ("factor_names", "label_names", "names", "columns")
 
 
@@ -41,6 +42,7 @@ class StackStore(ImageStore):
                 f"{array.path} has images of {self.width:,} x {self.height:,} pixels; "
                 f"the limit is {limits.IMAGE_PIXELS:,}."
             )
+        array.check_size(limits.ARCHIVE_BYTES)
 
     def stamp(self) -> str:
         status = self.array.path.stat()
@@ -107,7 +109,7 @@ def read_stack(path: Path, arrays: dict[str, Array]) -> Source:
     names = next((arrays[key] for key in _NAME_KEYS if key in arrays and len(arrays[key].shape) == 1), None)
     columns: dict[str, NDArray] = {}
     for key, array in arrays.items():
-        if array.shape[0] == store.count and len(array.shape) <= 2 and array.shape[1:] <= (limits.LEVELS,):
+        if array.shape[0] == store.count and len(array.shape) <= 2 and array.shape[1:] <= (_MOST_LABELS,):
             columns |= _columns(key.rpartition("/")[2], array.read(), names)
     frame = pd.DataFrame(columns, index=pd.RangeIndex(store.count))
     return Source(path.name, frame, store)

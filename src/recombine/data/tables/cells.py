@@ -19,10 +19,11 @@ NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 # How R, NumPy, SQL and spreadsheets write a blank among numbers. In a factor these are ordinary text.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
 
+_SIGN = "[-+\u2212]?"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _SPACES = "[ '\u00a0\u202f\u2019]"
-_POINT_STYLE = rf"^[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,|{_SPACES})[0-9]{{3}})+)(?:\.[0-9]+)?{_EXPONENT}$"
-_COMMA_STYLE = rf"^[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.|{_SPACES})[0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}$"
+_POINT_STYLE = rf"^{_SIGN}(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,|{_SPACES})[0-9]{{3}})+)(?:\.[0-9]+)?{_EXPONENT}$"
+_COMMA_STYLE = rf"^{_SIGN}(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.|{_SPACES})[0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}$"
 
 
 @dataclass

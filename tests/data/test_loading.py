@@ -1,0 +1,131 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recombine.data import load, require_targets
+from recombine.data.sources import stream_source
+from recombine.errors import InputError
+from recombine.settings import DataSettings
+
+GRID = pd.DataFrame(
+    itertools.product(["box", "ball"], ["red", "blue", "green"], [1, 2]), columns=["shape", "colour", "size"]
+)
+
+
+def names(things):
+    return [thing.name for thing in things]
+
+
+def test_a_bare_table_uses_its_attributes_but_no_identifier_or_constant():
+    dataset, settled = load({"epochs": 3}, GRID.assign(id=range(12), lab="A"))
+    assert dataset.source.store is None
+    assert settled["factors"] == settled["targets"] == ["shape", "colour", "size"]
+    assert {target.kind for target in dataset.targets} == {"class"}
+    np.testing.assert_array_equal(dataset.labels, dataset.codes)
+
+
+def test_a_measurement_is_a_target_when_named_and_else_makes_the_factors_unclear():
+    table = GRID.assign(price=np.linspace(0.1, 9.3, 12))
+    with pytest.raises(InputError, match=r"'price' is continuous.*--factors"):
+        load({}, table)
+    dataset, _ = load({"targets": "Price"}, table)
+    assert names(dataset.factors) == ["shape", "colour", "size"]
+    assert [(target.name, target.kind) for target in dataset.targets] == [("price", "number")]
+
+
+def test_a_blank_factor_leaves_its_row_unusable_and_a_blank_target_only_masked():
+    table = GRID.astype(str)
+    table.loc[1, "shape"] = table.loc[2, "colour"] = ""
+    dataset, _ = load({"factors": "shape,size", "targets": "colour"}, table)
+    assert np.flatnonzero(~dataset.usable).tolist() == [1]
+    assert np.flatnonzero(np.isnan(dataset.labels)).tolist() == [2]
+    assert "rows 1" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"factors": "shape,color"}, "Did you mean 'colour'"),
+        ({"order": "sise=2,1"}, "Did you mean 'size'"),
+        ({"factors": "shape,Shape"}, "named twice"),
+        ({"smarts": "acid=C(=O)O"}, "needs molecules"),
+        ({"task": "linear", "targets": "shape"}, "makes its own targets"),
+        ({"task": "product", "factors": "shape"}, "at least 2 factors"),
+    ],
+)
+def test_mistaken_roles_are_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        load(given, GRID)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("sprite", "Did you mean 'sprites'"),
+        ("label.csv", "Did you mean labels.csv"),
+        ("cars3d", "data fetch cars3d"),
+    ],
+)
+def test_data_that_is_not_there_is_met_with_the_likely_fix(tmp_path, monkeypatch, data, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "labels.csv").touch()
+    with pytest.raises(InputError, match=message):
+        load({"data": data})
+
+
+@pytest.mark.parametrize("first", ["CC(=O)O,1", "a.png,1"])
+def test_a_table_without_a_header_does_not_lose_its_first_row(tmp_path, first):
+    (tmp_path / "t.csv").write_text(f"{first}\n" * 4)
+    with pytest.raises(InputError, match="has no header"):
+        load({"data": tmp_path / "t.csv"})
+
+
+def test_the_users_settings_lie_over_a_sets_own_and_settle_to_a_fixed_point():
+    dataset, settled = load({"data": "rooms", "factors": "Shape,scale", "nominal": "scale"})
+    assert [(factor.name, factor.ordered) for factor in dataset.factors] == [
+        ("shape", False),
+        ("scale", False),
+    ]
+    assert settled["targets"] == ["shape", "scale"] and "max_rows" in settled
+    again, _ = load(settled)
+    assert again.fingerprint == dataset.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("columns", "targets"),
+    [
+        ({"mol_id": [4, 5, 6], "logp": [0.5, 1, 2], "name": list("abc")}, ["logp"]),
+        ({"a": ["1", "", "0"], "b": ["", "", "1"], "name": list("abc")}, ["a", "b"]),
+        ({"a": [0.5, 1, 2], "b": [1, 0, 1]}, []),
+    ],
+)
+def test_molecules_need_no_factors_and_get_targets_only_where_those_are_clear(columns, targets):
+    dataset, _ = load({}, pd.DataFrame({"SMILES": ["CCO", "CCN", "CCC"], **columns}))
+    assert (dataset.modality, dataset.factors, names(dataset.targets)) == ("molecule", [], targets)
+    if not targets:
+        with pytest.raises(InputError, match=r"--targets.*'a', 'b'"):
+            require_targets(dataset)
+
+
+@pytest.mark.parametrize(("task", "count"), [("linear", 1), ("product", 1), ("multi", 4)])
+def test_a_synthetic_target_is_standardized_and_made_of_the_terms_it_names(task, count):
+    dataset, settled = load({"task": task}, GRID)
+    g = dataset.codes / dataset.codes.max(axis=0)
+    terms = [g[:, 0], g[:, 1] * g[:, 2]] if task == "product" else list(g.T)
+    weights, residuals, *_ = np.linalg.lstsq(np.column_stack([*terms, np.ones(12)]), dataset.labels)
+    assert dataset.labels.shape == (12, count) and residuals.max() < 1e-20 and weights[:-1].min() > 0
+    np.testing.assert_allclose([dataset.labels.mean(0) + 1, dataset.labels.std(0)], 1)
+    np.testing.assert_array_equal(load(settled, GRID)[0].labels, dataset.labels)
+    for change in ({"task_seed": 1}, {"task_noise": 0.1}):
+        assert not np.allclose(load(settled | change, GRID)[0].labels, dataset.labels)
+
+
+def test_a_stream_keeps_the_input_column_of_its_first_piece(tmp_path):
+    (tmp_path / "t.csv").write_text("structure,n\nCC(=O)O,0\nc1ccccc1,1\nC,2\n")
+    pieces = list(stream_source(DataSettings(data=tmp_path / "t.csv"), 2))
+    assert [(len(piece.frame), piece.store.modality) for piece in pieces] == [
+        (2, "molecule"),
+        (1, "molecule"),
+    ]
