@@ -33,6 +33,12 @@ def test_the_answer_names_the_model_and_what_it_loses():
     )
 
 
+def test_a_tie_names_no_winner():
+    assert summary_of(MONOLITHIC, runs([0.10, 0.12, 0.11], model="ain")).answer.startswith(
+        "monolithic ties with ain"
+    )
+
+
 def test_every_format_gives_verdicts_costs_seeds_and_the_selection_rule():
     summary = summary_of(MONOLITHIC, AIN, SEPARATE)
     for text in (str(summary), summary.markdown(), summary.latex()):

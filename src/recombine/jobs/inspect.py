@@ -14,7 +14,6 @@ from recombine.files import PathLike, write_json
 from recombine.jobs.predictor import Predictor
 from recombine.jobs.report import report
 from recombine.jobs.resolve import open_table
-from recombine.jobs.runs import Run
 from recombine.page import inspection
 from recombine.page.inspection import Findings
 from recombine.splits.grid import combination_ids
@@ -36,10 +35,6 @@ def inspect(
     """
     folder = Path(run)
     predictor = Predictor(folder, device, trust_code)
-    if not hasattr(predictor.model, "embed"):
-        raise InputError(
-            f"{folder} holds a {Run(folder).settings['model']}, which has no one representation."
-        )
     dataset, _ = open_table(data, folder / "config.toml", {"split": folder / "split.csv"})
     split, store = read_split(folder / "split.csv", dataset), dataset.source.store
     if store is None:
@@ -49,10 +44,11 @@ def inspect(
         feed = Feed(store.open(rows, predictor.blueprint.preparation), predictor.machine.device)
         return feed.map(predictor.model.embed).cpu().numpy()
 
+    discrete = embed(split.rows("train")[:1]).ndim == 3
     trace = _read_trace(folder / "trace.npz")
     findings = {"notes": []} | inspection.of_generations(trace, dataset.codes[trace["rows"]])
     if dataset.factors:
-        findings |= _of_factors(dataset, split, embed)
+        findings |= _of_factors(dataset, split, embed if discrete else None)
     else:
         findings["notes"].append(
             "Topographic similarity and the ladder need --factors, and this run has none."
@@ -76,10 +72,10 @@ def _read_trace(path: Path) -> dict[str, NDArray]:
         raise InputError(f"Cannot read {path}, which training writes for this analysis: {error}.") from error
 
 
-def _of_factors(dataset: Dataset, split: Split, embed: Embed) -> Findings:
+def _of_factors(dataset: Dataset, split: Split, encode: Embed | None) -> Findings:
     train = split.rows("train")
     findings = inspection.of_factors(dataset.codes[np.concatenate([train, split.rows("test")])])
-    if embed(train[:1]).ndim != 3:
+    if encode is None:
         return findings | {
             "notes": ["The ladder and the dynamics need discrete codes: use --method sem or sem-il."]
         }
@@ -87,4 +83,4 @@ def _of_factors(dataset: Dataset, split: Split, embed: Embed) -> Findings:
     ids = combination_ids(dataset.codes[train])
     turn = np.random.default_rng(0).permutation(ids.max() + 1)[ids]
     rows = np.sort(train[np.argsort(turn, kind="stable")[:LADDER_ROWS]])
-    return findings | inspection.of_code(dataset.factors, dataset.codes[rows], embed(rows))
+    return findings | inspection.of_code(dataset.factors, dataset.codes[rows], encode(rows))

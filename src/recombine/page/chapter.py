@@ -16,6 +16,7 @@ from recombine.page.inspection import sentences
 from recombine.page.published import Published, published_score
 from recombine.page.results import is_setting
 from recombine.page.stored import Stored
+from recombine.settings.views import VIEWS
 
 MOST_MAPS = 4
 MOST_SEEDS = 10
@@ -90,7 +91,7 @@ def _breakdown(comparison: Comparison, best: Stored) -> Iterator[Block]:
             columns[wording.measure_name(name)] = [
                 wording.number(each.get(name), name) for each in by_target.values()
             ]
-        yield Table(columns, f"Test scores of {best.variant.name} by target, first seed.")
+        yield Table(columns, f"Test scores of {best.name} by target.")
 
 
 def _split(run: Stored) -> Iterator[Block]:
@@ -100,7 +101,11 @@ def _split(run: Stored) -> Iterator[Block]:
         yield f"{wording.describe_rule(rule, details)} Rows: {counts}."
         if hard := {name: levels for name, levels in details.get("hard", {}).items() if levels}:
             yield Table(
-                {"factor": list(hard), "hard levels": [listed(each, 12) for each in hard.values()]}, words=2
+                {
+                    "factor": list(hard),
+                    "hard levels": [_span(each, "thresholds" in details) for each in hard.values()],
+                },
+                words=2,
             )
     if grids := run.evidence.get("grids"):
         # Without hard levels the pairs all look alike, and one row of them says it.
@@ -109,6 +114,10 @@ def _split(run: Stored) -> Iterator[Block]:
         yield Gallery(
             [{"picture": picture} for picture in pictures], f"Some {part} images, as the model sees them."
         )
+
+
+def _span(levels: list[str], in_a_row: bool) -> str:
+    return f"{levels[0]} to {levels[-1]}" if in_a_row and len(levels) > 5 else listed(levels, 12)
 
 
 def _failures(runs: list[Stored]) -> Iterator[Block]:
@@ -122,7 +131,7 @@ def _failures(runs: list[Stored]) -> Iterator[Block]:
         columns = {title: [each[key] for each in confusions] for title, key in names.items()}
         columns["test rows"] = [f"{each['rows']:,}" for each in confusions]
         columns["share of that level"] = [f"{each['share']:.0%}" for each in confusions]
-        yield Table(columns, f"The commonest confusions of {best.variant.name}, first seed.", words=3)
+        yield Table(columns, f"The commonest confusions of {best.name}.", words=3)
 
 
 def _pairs(run: Stored) -> list[Any]:
@@ -141,39 +150,40 @@ def _mean_errors(first: Stored) -> list[NDArray]:
 def _predictions(runs: dict[Stored, str]) -> Iterator[Block]:
     best = next(iter(runs))
     if targets := best.evidence.get("parity"):
-        yield predictions.parity(targets, best.variant.name)
+        yield predictions.parity(targets, best.name)
     ranking = best.evidence.get("ranking", {})
     if len(ranking) == 1:
         found = [(run, each) for run in runs for each in run.evidence.get("ranking", {}).values()]
-        lines = [(run.variant.name, runs[run], each) for run, each in found]
-        yield predictions.ranking(lines, f"{next(iter(ranking))} on the test rows, first seed.")
+        lines = [(run.name, runs[run], each) for run, each in found]
+        yield predictions.ranking(lines, f"{next(iter(ranking))} on the test rows.")
     elif ranking:
         lines = [(name, colour, ranking[name]) for name, colour in zip(ranking, PALETTE, strict=False)]
-        yield predictions.ranking(
-            lines, f"{best.variant.name} on the test rows, for up to {len(PALETTE)} targets."
-        )
+        yield predictions.ranking(lines, f"{best.name} on the test rows, for up to {len(PALETTE)} targets.")
     banded = [
-        (run.variant.name, runs[run], run.evidence["similarity"])
-        for run in runs
-        if run.evidence.get("similarity")
+        (run.name, runs[run], run.evidence["similarity"]) for run in runs if run.evidence.get("similarity")
     ]
     if banded:
         yield predictions.similarity(banded)
 
 
 def _mistakes(run: Stored) -> Iterator[Block]:
-    if mistakes := run.evidence.get("mistakes"):
-        caption = f"The test rows that {run.variant.name} gets most wrong: truth → prediction."
+    if not (mistakes := run.evidence.get("mistakes")):
+        return
+    caption = f"The test rows that {run.name} gets most wrong: truth → prediction."
+    if mistakes[0]["picture"]:
         yield Gallery(mistakes, caption, drawings=run.evidence["modality"] == "molecule")
+    else:
+        answers = [
+            "; ".join("{}: {} → {}".format(*answer) for answer in each["answers"]) for each in mistakes
+        ]
+        yield Table({"row": [str(each["row"]) for each in mistakes], "mistakes": answers}, caption, words=2)
 
 
 def _views(runs: list[Stored]) -> Iterator[Block]:
     for run in runs:
         if views := run.metrics.get("details", {}).get("views"):
-            columns = {"attribute": list(views), "view": list(views.values())}
-            yield Table(
-                columns, f"The view that {run.variant.name} chose for each attribute, first seed.", words=2
-            )
+            columns = {"attribute": list(views), "view": [VIEWS.get(view, view) for view in views.values()]}
+            yield Table(columns, f"The view that {run.name} chose for each attribute.", words=2)
             if looks := run.evidence.get("looks"):
                 yield Gallery(
                     [{"picture": picture} for picture in looks], "Where it looks on test images, in orange."
@@ -191,7 +201,7 @@ def _training(runs: dict[Stored, str], measure: str) -> Iterator[Block]:
 def _inspection(runs: list[Stored]) -> Iterator[Block]:
     if run := next((run for run in runs if run.inspection), None):
         if len(runs) > 1:
-            yield f"Of {run.variant.name}, first seed."
+            yield f"Of {run.name}."
         for name, sentence in sentences(run.inspection).items():
             yield sentence
             if name in representation.FIGURES:

@@ -104,9 +104,10 @@ class Comparison:
             if all(value in map(variant.setting, [name] if name else AXES) for name, _, value in terms)
         ]
 
-    def difference(self, variant: Variant) -> Estimate:
+    def difference(self, variant: Variant, rival: Variant | None = None) -> Estimate:
+        """Its test score less the rival's, by default the baseline's."""
         column = f"test_{self.measure}"
-        return paired_difference(variant.by_seed(column), self.baseline.by_seed(column))
+        return paired_difference(variant.by_seed(column), (rival or self.baseline).by_seed(column))
 
     def front(self, cost: str) -> set[Variant]:
         """The Pareto front of the test score against a cost. Oracles do not compete."""

@@ -50,7 +50,7 @@ def gather(
     }
     if similarity is not None:
         evidence["similarity"] = tallies.by_similarity(dataset, test, predictions.values, similarity)
-    worst = _worst(test, errors, predictions)
+    worst = _worst(dataset, test[errors[test] > 0], errors, predictions)
     draw = pictures.painter(dataset, preparation)
     evidence["mistakes"] = [
         {"row": int(row), "picture": picture, "answers": _answers(dataset, predictions.values, row)}
@@ -104,16 +104,13 @@ def _row_errors(dataset: Dataset, values: NDArray) -> tuple[NDArray, str]:
         return np.nansum(misses, 1) / known.sum(1), name
 
 
-def _worst(test: Rows, errors: NDArray, predictions: Predictions) -> Rows:
-    """The test rows with the largest error; among equals, those that the model was surest of."""
-    wrong = test[errors[test] > 0]
-    sure = (
-        np.zeros(len(wrong))
-        if predictions.confidence is None
-        else np.nansum(predictions.confidence[wrong], 1)
-    )
+def _worst(dataset: Dataset, wrong: Rows, errors: NDArray, predictions: Predictions) -> Rows:
+    """The rows with the largest error; among equals, those with the most wrong answers, given most surely."""
+    missed = _misses(dataset, predictions.values, wrong) > 0
+    sure = np.ones(missed.shape) if predictions.confidence is None else predictions.confidence[wrong]
     shuffled = np.random.default_rng(0).random(len(wrong))
-    return wrong[np.lexsort((shuffled, -sure.round(2), -errors[wrong]))[:MOST_MISTAKES]]
+    order = np.lexsort((shuffled, -np.nansum(sure * missed, 1).round(2), -errors[wrong]))
+    return wrong[order[:MOST_MISTAKES]]
 
 
 def _answers(dataset: Dataset, values: NDArray, row: int) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """The results table: one flat line a run, read from run folders and study folders."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 from recombine.errors import InputError
 from recombine.files import read_json
 from recombine.settings import MachineSettings, TableSettings
+from recombine.settings.layers import read_config
 
 COSTS = ("parameters", "steps", "seconds", "cpu_seconds")
 MEASURE = re.compile(
@@ -27,15 +27,15 @@ NO_SETTING = {
     "oracle",
     "folder",
     "problem",
-    "format",
     "out",
     *COSTS,
 }
+RUNGS = ("c", "pair", "train_share")
 # The settings that decide which rows are scored against which labels, the most telling first.
 # The image size changes only what a model is fed.
 PROBLEM = tuple(
     dict.fromkeys(
-        ["data", "rule", "c", "pair", "task", "train_share", "targets"]
+        ["data", "rule", "task", *RUNGS, "targets"]
         + [name for name in TableSettings.model_fields if name != "image_size"]
     )
 )
@@ -48,12 +48,12 @@ def is_setting(column: str) -> bool:
 def run_line(folder: Path) -> dict[str, Any]:
     """A finished run's line of results.csv. A folder from `score` counts as a model of its own name."""
     metrics = read_json(folder / "metrics.json")
-    settings = read_config(folder)
+    settings = _settings(folder)
     if "steps" in settings:
         settings["planned_steps"] = settings.pop("steps")
     line = {"run": folder.name, "status": "done", "error": ""}
     line |= {name: settings[name] for name in ("model", "method", "seed") if name in settings}
-    line |= {name: flat(value) for name, value in settings.items() if name != "format"}
+    line |= {name: flat(value) for name, value in settings.items()}
     line |= {name: metrics[name] for name in ("selection", "oracle", *COSTS) if name in metrics}
     for part in ("valid", "valid_ood", "test"):
         measures = metrics.get(part) or {}
@@ -62,14 +62,15 @@ def run_line(folder: Path) -> dict[str, Any]:
     return line
 
 
-def read_config(folder: Path) -> dict[str, Any]:
-    path = folder / "config.toml"
-    if not path.exists():
-        return read_json(folder / "split.json").get("settings", {}) | {"model": folder.resolve().name}
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
+def _settings(folder: Path) -> dict[str, Any]:
+    if (folder / "config.toml").exists():
+        settings = read_config(folder / "config.toml")
+    else:
+        settings = read_json(folder / "split.json").get("settings", {}) | {"model": folder.resolve().name}
+    if "split" in settings:  # a file, whose own record knows the rule
+        record = read_json(folder / "split.json")
+        settings |= {"rule": record["rule"]} | {k: v for k, v in record["details"].items() if k in RUNGS}
+    return settings
 
 
 def flat(value: Any) -> Any:

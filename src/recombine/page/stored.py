@@ -16,6 +16,11 @@ class Stored:
         self.variant = variant
         self.folder = Path(variant.runs[run]["folder"])
 
+    @property
+    def name(self) -> str:
+        first = self.variant.setting("seed")
+        return f"{self.variant.name} (seed {first})" if len(self.variant.runs) > 1 else self.variant.name
+
     def _document(self, name: str) -> dict[str, Any]:
         return read_json(self.folder / name) if (self.folder / name).exists() else {}
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from recombine.errors import listed
 from recombine.page.comparison import Comparison, Variant
 from recombine.scoring.statistics import Estimate, verdict
 
@@ -83,6 +84,10 @@ def answer(comparison: Comparison) -> str:
     if math.isnan(test):
         return f"The test rows give {best.name} no {name} to report."
     result = f"{score(test, measure)} {name}" if is_share(measure) else f"{name} {score(test, measure)}"
+    if tied := [
+        each.name for each in comparison.ranked[1:] if comparison.gain(each) == comparison.gain(best)
+    ]:
+        return f"{best.name} ties with {listed(tied, 3)} on {where}, at {result}."
     if len(comparison.variants) > 1:
         sentence = f"{best.name} does best on {where}, with {result}"
     else:
@@ -99,21 +104,22 @@ def answer(comparison: Comparison) -> str:
 
 def grounds(comparison: Comparison) -> str:
     """How far the answer can be trusted."""
-    best, baseline = comparison.ranked[0], comparison.baseline
-    if len(comparison.variants) == 1:
+    best, *others = comparison.ranked
+    if not others:
         return "One run says nothing of the spread over seeds." if len(best.runs) == 1 else ""
-    sentences = [] if best is baseline else [_against(comparison, best)]
-    sentences.append("The ranking is by mean test score, so the leader's figure is a little flattering.")
-    if (chosen := comparison.top("valid")) is not best and comparison.gain(chosen, "valid") > -math.inf:
+    rivals = [each for each in dict.fromkeys([others[0], comparison.baseline]) if each is not best]
+    sentences = [_against(comparison, best, rival) for rival in rivals]
+    sentences.append("The ranking is by mean test score, which flatters the leader a little.")
+    if comparison.gain(chosen := comparison.top("valid"), "valid") > comparison.gain(best, "valid"):
         sentences.append(f"Validation alone would choose {chosen.name}.")
     return " ".join(sentences)
 
 
-def _against(comparison: Comparison, variant: Variant) -> str:
-    difference, measure = comparison.difference(variant), comparison.measure
+def _against(comparison: Comparison, variant: Variant, rival: Variant) -> str:
+    difference, measure = comparison.difference(variant, rival), comparison.measure
     unit = " points" if is_share(measure) else ""
     size = f" ({interval(difference, measure, '+')}{unit})" if difference.count else ""
-    return f"Against {comparison.baseline.name}: {verdict(difference, comparison.lower_is_better)}{size}."
+    return f"Against {rival.name}: {verdict(difference, comparison.lower_is_better)}{size}."
 
 
 def caption(comparison: Comparison) -> str:

@@ -10,18 +10,6 @@ from recombine.models.factored.locating import CUES, Locator, cues
 from recombine.models.factored.views import MEASURED, MeanColour, Measure, crop, crop_reader
 from recombine.models.wirings import Streams
 
-# From the narrowest to the widest.
-VIEWS = {
-    "x": "the object's position from left to right",
-    "y": "the object's position from top to bottom",
-    "size": "the object's size",
-    "colour": "the object's mean colour",
-    "surroundings": "the mean colour of a region around the object",
-    "outline": "the centred and rescaled object, without its colours",
-    "look": "the centred and rescaled object",
-    "whole": "the whole image, through an AIN stream",
-}
-
 
 class Factored(nn.Module):
     """Images [B, C, H, W] to one stream for each of `views`. `ain` makes an AIN of so many streams.
@@ -68,6 +56,7 @@ class Factored(nn.Module):
     def _narrow(self, images: Tensor) -> dict[int, Tensor]:
         if self.locator is None:
             return {}
+        images = images.contiguous()  # once, for both resamplings
         sighting = self.locator(images)
         centred, shared = crop(images, sighting), {}
         if self.outline is not None:

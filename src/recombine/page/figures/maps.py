@@ -16,7 +16,7 @@ MOST_PANELS = 6
 EMPTY = "#ffffff"
 SIDES = LinearSegmentedColormap.from_list("sides", ["#8fb4d8", "#efebe6", "#e58a5c"]).with_extremes(bad=EMPTY)
 ERRORS = LinearSegmentedColormap.from_list(
-    "errors", ["#f1efec", "#f0a35e", "#c23b1e", "#5c1412"]
+    "errors", ["#f1efec", "#f5c48e", "#e57a45", "#a8321c"]
 ).with_extremes(bad=EMPTY)
 
 
@@ -49,7 +49,7 @@ def error_map(grids: list[Grid], errors: dict[str, list[NDArray]], error_name: s
             if several and index == shown[0]:
                 axes.set_title(canvas.short(name), fontweight="bold")
         marks = {at: f"{at:.0%}" if in_shares else f"{at * top:.2g}" for at in (0, 0.25, 0.5, 0.75, 1)}
-        caption = f"The {error_name} among validation and test rows, over all seeds. White has no such row."
+        caption = f"The {error_name} among validation and test rows. White has no such row."
         return canvas.finish(all_axes, "Error for each pair of levels", caption, _key(ERRORS, marks))
 
 

@@ -67,7 +67,7 @@ def similarity(lines: list[tuple[str, str, dict[str, Any]]]) -> Figure:
             xlabel="Tanimoto similarity to the nearest training molecule", xlim=(-0.4, len(labels) - 0.6)
         )
         canvas.score_axis(axes, "y", bands["measure"], "test")
-        caption = "First seed. Small bands are noisy, and one that holds a single class has no ROC-AUC."
+        caption = "Small bands are noisy, and one that holds a single class has no ROC-AUC."
         legend = [(label, colour) for label, colour, _ in lines] * (len(lines) > 1)
         return canvas.finish([axes], "Score by similarity to the training set", caption, legend)
 
