@@ -2,14 +2,25 @@
 
 import numpy as np
 import torch
-from ogb.graphproppred.mol_encoder import AtomEncoder, BondEncoder
 from torch import nn
 from torch.nn import functional as F
 from torch_geometric.data import Data
 from torch_geometric.nn import GINEConv, MessagePassing, global_add_pool, global_mean_pool
 from torch_geometric.utils import degree
 
-from recombine.data.molecules.graphs import BOND_SLOTS
+from recombine.data.molecules.graphs import ATOM_SLOTS, BOND_SLOTS
+
+
+class Encoder(nn.ModuleList):
+    """The sum of an embedding for each column of features."""
+
+    def __init__(self, sizes, width):
+        super().__init__(nn.Embedding(size, width) for size in sizes)
+        for embedding in self:
+            nn.init.xavier_uniform_(embedding.weight)
+
+    def forward(self, features):
+        return sum(embedding(features[:, column]) for column, embedding in enumerate(self))
 
 
 def perceptron(width):
@@ -41,8 +52,8 @@ class PlainNetwork(nn.Module):
     def __init__(self, name, width=300, depth=5, dropout=0.5):
         super().__init__()
         self.dropout = dropout
-        self.atoms = AtomEncoder(width)
-        self.bonds = nn.ModuleList(BondEncoder(width) for _ in range(depth))
+        self.atoms = Encoder(ATOM_SLOTS, width)
+        self.bonds = nn.ModuleList(Encoder(BOND_SLOTS, width) for _ in range(depth))
         self.convolutions = nn.ModuleList(
             PlainGCN(width) if name.startswith("gcn") else GINEConv(perceptron(width), train_eps=True)
             for _ in range(depth)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from recombine.data import load, require_targets
 from recombine.data.dataset import Dataset
-from recombine.data.sources import is_set_name
 from recombine.data.molecules import MoleculeStore
+from recombine.data.sources import is_set_name
 from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.settings import DataSettings, Settings, TableSettings, presets, recipes

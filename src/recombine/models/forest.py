@@ -78,7 +78,7 @@ def _make_room(forest: Forest, stored: dict[str, Tensor], prefix: str, *_: objec
     ends = torch.arange(len(skips)) + skips
     if not (
         features.shape == values.shape == skips.shape
-        and 0 <= min(skips.min(), features.min(), roots.min())
+        and min(skips.min(), features.min(), roots.min()) >= 0
         and max(ends.max(), roots.max()) < len(skips)
     ):
         raise ValueError("a tree leads out of the forest")

@@ -10,8 +10,6 @@ IMAGE_CLASSES: dict[str, Any] = {"groups": 16, "values": 16}
 IMAGE_NUMBERS: dict[str, Any] = {"backbone": "cnn4", "lr": 2e-3, "schedule": "cosine"}
 MOLECULES: dict[str, Any] = {
     "backbone": "gin",
-    "width": 64,
-    "depth": 3,
     "batch_size": 64,
     "lr": 1e-3,
     "schedule": "cosine",
@@ -19,15 +17,19 @@ MOLECULES: dict[str, Any] = {
     "student": "fresh",
     "sem_norm": True,
 }
+SMALL_GRAPHS: dict[str, Any] = {"width": 64, "depth": 3}
 
 
 def recipe(modality: str | None, kinds: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults for inputs of this modality and targets of these kinds, beside what the user gave."""
     if modality == "molecule":
         # Whoever names a method or a backbone asks for that network, not for a forest beside it.
-        return MOLECULES | {
-            "model": "monolithic" if given.keys() & {"method", "backbone", "init"} else "ensemble"
-        }
+        own_code = ":" in given.get("backbone", "")
+        return (
+            MOLECULES
+            | ({} if own_code else SMALL_GRAPHS)
+            | {"model": "monolithic" if given.keys() & {"method", "backbone", "init"} else "ensemble"}
+        )
     return IMAGE_CLASSES if set(kinds) == {"class"} else IMAGE_NUMBERS
 
 

@@ -33,7 +33,10 @@ def read_ogb(folder: Path) -> Source:
     """The set with its official split. Nothing in `processed/` is read, and no pickle."""
     if (folder / "raw" / "data.csv.gz").is_file():
         return _read_pcqm(folder)
-    labels = _read(folder / "raw" / "graph-label.csv.gz", header=None, dtype=float, skip_blank_lines=False)
+    path = folder / "raw" / "graph-label.csv.gz"
+    # With one task, a missing label is an empty line, which may also be the first.
+    columns = list(_read(path, header=None, nrows=1))
+    labels = _read(path, names=columns, dtype=float, skip_blank_lines=False)
     mapping = folder / "mapping" / "mol.csv.gz"
     about = _read(mapping, dtype=str, keep_default_na=False) if mapping.is_file() else pd.DataFrame()
     if "smiles" in about and len(about) != len(labels):

@@ -33,7 +33,7 @@ def sdf_chunks(path: Path, rows: int) -> Iterator[pd.DataFrame]:
             {"title": text.partition("\n")[0].strip(), **_fields(text), "smiles": _smiles(text)}
             for text in piece
         ]
-        yield pd.DataFrame(lines, columns=list(names)).fillna("")
+        yield pd.DataFrame(lines, columns=list(names), dtype=object).fillna("")
 
 
 def _records(path: Path) -> Iterator[str]:

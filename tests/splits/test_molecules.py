@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from recombine.data import load
+from recombine.data.dataset import Dataset, Source
+from recombine.data.molecules import MoleculeStore
+from recombine.errors import InputError
+from recombine.settings import TableSettings
+from recombine.splits.rules import make_split
+from recombine.splits.split import Part
+from tests.chemistry import assay
+
+
+def split_of(frame, **settings):
+    dataset, _ = load({"targets": "active", **settings}, frame)
+    return dataset, make_split(dataset, TableSettings.parse(settings))
+
+
+@pytest.mark.parametrize("name", ["molfreesolv", "molesol", "molbace", "molhiv"])
+def test_scaffold_gives_exactly_the_official_split(shared, name):
+    folder = shared / "molecules" / f"ogbg_{name}"
+    frame = pd.read_csv(folder.parent / "HIV.csv" if name == "molhiv" else folder / "mapping" / "mol.csv.gz")
+    store = MoleculeStore(frame["smiles"])
+    dataset = Dataset(
+        Source(name, frame, store), [], [], np.empty((len(frame), 0)), np.ones(len(frame), bool)
+    )
+    split = make_split(dataset, TableSettings(rule="scaffold"))
+    assert not store.problems(np.arange(len(frame)))
+    for part in ("train", "valid", "test"):
+        official = pd.read_csv(folder / "split" / "scaffold" / f"{part}.csv.gz", header=None)[0]
+        np.testing.assert_array_equal(split.rows(part), official)
+
+
+def test_scaffold_half_drops_the_training_molecules_most_like_the_rest():
+    dataset, half = split_of(assay(), rule="scaffold-half")
+    whole = split_of(assay())[1]
+    np.testing.assert_array_equal(np.where(half.parts == Part.UNUSED, Part.TRAIN, half.parts), whole.parts)
+    assert half.counts["unused"] == whole.counts["train"] // 2
+    codes = dataset.source.store.substructures(np.arange(len(dataset)))
+    alike = (codes[:, None] == codes[whole.parts != Part.TRAIN]).all(axis=2).sum(axis=1)
+    assert alike[half.rows("unused")].min() >= alike[half.rows("train")].max()
+    assert (split_of(assay(), rule="scaffold-half", split_seed=1)[1].parts != half.parts).any()
+
+
+def test_cluster_tests_further_from_training_than_random_does():
+    def nearness(rule):
+        dataset, split = split_of(assay(), rule=rule, test_share=0.2)
+        return dataset.source.store.nearest_similarity(split.rows("test"), split.rows("train")).mean()
+
+    assert nearness("cluster") < nearness("random") - 0.05
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"rule": rule} for rule in ("scaffold", "scaffold-half", "cluster", "random")]
+    + [{"rule": rule, "by": "day"} for rule in ("time", "group")],
+    ids=lambda settings: settings["rule"],
+)
+def test_a_repeated_molecule_is_never_on_two_sides(settings):
+    frame = assay()
+    again = frame.assign(
+        smiles="[H]" + frame["smiles"].str.replace("ClC", "C(Cl)"), active=1 - frame["active"]
+    )
+    frame = pd.concat([frame, again[::3]], ignore_index=True)
+    _, split = split_of(frame.assign(day=np.random.default_rng(0).permutation(len(frame)) // 5), **settings)
+    first, second = split.parts[:216:3], split.parts[216:]
+    used = (first != Part.UNUSED) & (second != Part.UNUSED)
+    assert used.any() and (first == second)[used].all()
+
+
+def test_substructures_never_seen_together_are_the_test():
+    frame = assay()
+    _, split = split_of(frame, factors="fr_pyridine,fr_ketone")
+    both = frame["smiles"].str.contains("ccncc") & frame["smiles"].str.contains("=O")
+    np.testing.assert_array_equal(split.rows("test"), np.flatnonzero(both))
+
+
+def test_scaffold_needs_molecules():
+    with pytest.raises(InputError, match="needs molecules"):
+        split_of(assay().drop(columns="smiles"), rule="scaffold")
