@@ -1,8 +1,13 @@
+import itertools
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
+
+from recombine.cli import main
 
 # Tests run side by side, one core each.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -25,3 +30,46 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the public data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dots(tmp_path_factory):
+    """A table of 144 images of a coloured dot: colour 3 x column 4 x line 4, three noisy copies of each."""
+    folder, rng = tmp_path_factory.mktemp("dots"), np.random.default_rng(0)
+    lines = ["image,colour,column,line,weight,bright"]
+    grid = itertools.product(enumerate(["blue", "green", "red"]), range(4), range(4), range(3))
+    for number, ((channel, colour), column, line, _) in enumerate(grid):
+        pixels = rng.integers(0, 30, (16, 16, 3), np.uint8)
+        pixels[4 * line : 4 * line + 4, 4 * column : 4 * column + 4, 2 - channel] = 255
+        Image.fromarray(pixels).save(folder / f"{number}.png")
+        weight = 100 + channel + 0.51 * column + 0.23 * line
+        lines.append(f"{number}.png,{colour},{column},{line},{weight:.2f},{'yes' if channel == 1 else 'no'}")
+    (folder / "dots.csv").write_text("\n".join(lines) + "\n")
+    return folder / "dots.csv"
+
+
+@pytest.fixture(scope="session")
+def tiny(dots):
+    """Settings for a run on the dots that takes a fraction of a second."""
+    return {
+        "data": str(dots),
+        "factors": ["colour", "column", "line"],
+        "model": "monolithic",
+        "backbone": "cnn4",
+        "width": 4,
+        "batch_size": 16,
+        "steps": 12,
+        "page": False,
+    }
+
+
+@pytest.fixture
+def run_command(capsys):
+    """The command line, in this process: returns the exit status, stdout and stderr."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -53,7 +53,7 @@ def fit(
 
     def blueprint(make: Callable[[], nn.Module]) -> Blueprint:
         modality = "image" if inputs.ndim == 4 else "tensor"
-        return _Own(chosen, modality, {}, targets, material.scaling(), make, inputs[:2].cpu())
+        return _Own(chosen, modality, {}, targets, material.scaling(), make=make, sample=inputs[:2].cpu())
 
     anew = blueprint(lambda: _reset(copy.deepcopy(backbone).cpu()))
     rehearse(anew, material, chosen)

@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import pytest
+
+from recombine.cli import COMMANDS
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help(run_command, name):
+    status, out, _ = run_command(name, "--help")
+    assert (status, f"recombine {name}" in out) == (0, True)
+
+
+@pytest.mark.parametrize("command", ["split", "train", "compare"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gone.csv"], "gone.csv"),
+        (["DOTS", "--factors", "color,line"], "Did you mean 'colour'?"),
+        (["DOTS", "--factors", "colour,line", "--thresholds", "2,9"], "9 is out of range for line"),
+        (["DOTS", "--factors", "colour,line", "--thresholds", "0,0"], "train side empty"),
+        (["DOTS", "--thresholds", "two"], "--thresholds cannot be 'two'"),
+        (["DOTS", "--rule", "ortho"], "'orthotopic'"),
+        (["DOTS", "--config", "typo.toml"], "Did you mean 'batch_size'?"),
+        ([], "Name the data"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(
+    run_command, dots, tmp_path, monkeypatch, command, arguments, message
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "typo.toml").write_text("batchsize = 3")
+    status, out, error = run_command(command, *(dots if word == "DOTS" else word for word in arguments))
+    assert (status, out, error.count("\n")) == (2, "", 1)
+    assert message in error
+    assert [path.name for path in tmp_path.iterdir()] == ["typo.toml"]
+
+
+def test_flags_win_over_a_config_file(run_command, dots, tmp_path):
+    (tmp_path / "c.toml").write_text(
+        f'data = "{dots}"\nfactors = ["colour", "line"]\nthresholds = [1, 1]\nlr = 1'
+    )
+    _, out, _ = run_command(
+        "split", "--config", tmp_path / "c.toml", "--thresholds", "2,3", "--out", tmp_path / "s.csv"
+    )
+    assert "hard colour: red\n" in out
+
+
+def test_out_never_overwrites_the_input(run_command, tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text(content := "a,b\n" + "0,0\n0,1\n1,0\n1,1\n" * 5)
+    assert run_command("split", table, "--out", table)[0] == 2
+    assert table.read_text() == content
+
+
+def test_help_split_and_score_load_neither_torch_nor_rdkit(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n" + "0,0\n0,1\n1,0\n1,1\n" * 5)
+    (tmp_path / "p.csv").write_text("row,pred_a\n" + "".join(f"{row},0\n" for row in range(20)))
+    program = """
+import sys
+from recombine.cli import main
+for line in ["--help", "split t.csv", "score t.csv --split split.csv --predictions p.csv --out page"]:
+    try:
+        main(line.split())
+    except SystemExit as stop:
+        assert stop.code == 0, line
+assert not {"torch", "rdkit"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)

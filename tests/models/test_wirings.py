@@ -1,0 +1,65 @@
+import pytest
+import torch
+from torch import nn
+
+from recombine.data.dataset import Target
+from recombine.models import FPE, SEM
+from recombine.models.backbones import IMAGE_BACKBONES
+from recombine.models.blueprint import Blueprint
+from recombine.models.weights import count_parameters, load_weights, weights_of
+from recombine.settings import ModelSettings
+
+TARGETS = [Target(name, "class", tuple("abc"), ordered=True) for name in "wxyz"]
+
+
+def build(side=16, **settings):
+    torch.manual_seed(0)
+    return Blueprint(ModelSettings(**settings), "image", {"side": side, "channels": 3}, TARGETS).build()
+
+
+@pytest.mark.parametrize("backbone", IMAGE_BACKBONES)
+@pytest.mark.parametrize("method", ["baseline", "sem"])
+def test_no_attributes_loss_has_a_gradient_in_anothers_encoder(backbone, method):
+    network = build(model="ain", backbone=backbone, width=4, method=method, sem_norm=True).train()
+    outputs = network(torch.rand(6, 3, 16, 16))
+    for j, columns in network.outputs.classes.items():
+        network.zero_grad()
+        nn.functional.cross_entropy(outputs[:, columns], torch.arange(6) % 3).backward(retain_graph=True)
+        moved = [
+            any(p.grad is not None and p.grad.any() for p in h.parameters()) for h in network.wiring.encoders
+        ]
+        assert moved == [i == j for i in range(4)]
+
+
+@pytest.mark.parametrize("backbone", ["resnet-small", "resnet18"])
+def test_ain_costs_few_parameters_and_stores_shared_ones_once(backbone):
+    plain, ain = (build(64, model=model, backbone=backbone) for model in ("monolithic", "ain"))
+    assert 1 < count_parameters(ain) / count_parameters(plain) <= 1.16
+    assert sum(tensor.numel() for tensor in weights_of(ain).values()) < 1.03 * count_parameters(ain)
+
+
+def test_resnet18_is_the_usual_size():
+    assert count_parameters(IMAGE_BACKBONES["resnet18"](3, 64)) == 11_176_512
+
+
+def test_weights_of_another_shape_are_refused():
+    with pytest.raises(ValueError, match="size mismatch"):
+        load_weights(build(width=4), weights_of(build(width=8)))
+
+
+def test_sem_is_a_softmax_in_each_group():
+    sem, x = SEM(5, groups=3, values=4, temperature=0.5), torch.randn(7, 5)
+    expected = (sem.project(x).view(7, 3, 4) / 0.5).softmax(-1)
+    assert torch.allclose(sem(x), expected.flatten(1))
+    assert torch.allclose(sem.logits(x).softmax(-1), expected)
+
+
+def test_fpe_codes_are_frozen_and_alike_for_neighbouring_ordered_levels():
+    torch.manual_seed(0)
+    ordered, nominal = FPE(512, 8, ordered=True), FPE(512, 8, ordered=False)
+    assert count_parameters(ordered) == 0
+    cosines = ordered(ordered.codes)
+    assert torch.allclose(cosines.diagonal(), torch.ones(8))
+    # The kernel of a normal with variance var, at a distance of 0.4: exp(-2 pi^2 var 0.16).
+    assert cosines.diagonal(1).mean() == pytest.approx(0.53, abs=0.1)
+    assert nominal(nominal.codes).diagonal(1).mean() == pytest.approx(0.04, abs=0.1)

@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+import torch
+
+from recombine.data.dataset import Target
+from recombine.models.blueprint import Blueprint
+from recombine.models.weights import weights_of
+from recombine.settings import FitSettings
+from recombine.training.feed import Examples
+from recombine.training.generations import Generations
+from recombine.training.imitation import Teacher, draw_labels
+from recombine.training.loop import Trainer
+from recombine.training.losses import AnalogyLoss, CombinationLoss
+from recombine.training.material import Classroom, Material
+from recombine.training.plan import plan
+
+
+class Noise:
+    def __init__(self, rows):
+        self.images = np.random.default_rng(rows).integers(0, 256, (rows, 4, 4, 1), np.uint8)
+
+    def __len__(self):
+        return len(self.images)
+
+    def take(self, positions):
+        return self.images[positions]
+
+
+def examples(rows):
+    return Examples(Noise(rows), np.linspace(0, 1, rows)[:, None], np.empty((rows, 0), np.int32))
+
+
+class Watched(Generations):
+    """Keeps each phase's student as it began, and each generation's result."""
+
+    def __init__(self, **options):
+        options = {"method": "sem-il", "generations": 4, "steps": 40, "batch_size": 8} | options
+        settings = FitSettings(backbone="mlp", width=8, **options)
+        material = Material([Target("y", "number")], examples(24), {"valid": examples(10)})
+        blueprint = Blueprint(
+            settings, "image", {"side": 4, "channels": 1}, material.targets, material.scaling()
+        )
+        super().__init__(blueprint.build, Classroom(material, settings))
+        self.began, self.results, self.rebuilt = {}, {}, []
+
+    def lesson(self, phase, student):
+        self.began[phase.generation, phase.name] = weights_of(student)
+        return super().lesson(phase, student)
+
+    def network(self, weights):
+        self.rebuilt.append((super().network(weights), weights))
+        return self.rebuilt[-1][0]
+
+    def graduate(self, student, generation):
+        super().graduate(student, generation)
+        self.results[generation] = self.lineage.teacher
+
+    def train(self):
+        self.trainer = Trainer(self, plan(self.room.settings, 24, 24))
+        self.model = self.trainer.run("test")
+        return self
+
+
+def same(first, second, prefix=""):
+    return all(torch.equal(first[name], second[name]) for name in first if name.startswith(prefix))
+
+
+def test_sampled_labels_follow_the_teacher_and_differ_between_draws():
+    torch.manual_seed(0)
+    probabilities = torch.tensor([[0.7, 0.2, 0.1], [0.0, 0.4, 0.6]]).expand(20_000, 2, 3)
+    first, second = (draw_labels(probabilities, "sample") for _ in range(2))
+    assert torch.allclose(torch.nn.functional.one_hot(first).float().mean(0), probabilities[0], atol=0.01)
+    assert not torch.equal(first, second)
+    assert draw_labels(probabilities, "argmax").unique(dim=0).tolist() == [[0, 2]]
+
+
+@pytest.mark.parametrize("how", ["sample", "argmax"])
+def test_imitation_draws_its_labels_anew_each_epoch(how):
+    run = Watched(imitation_labels=how).train()
+    student = run.student(1).eval()
+    lesson = run.lesson(plan(run.room.settings, 24, 24)[1], student)
+    first, second = (lesson.loss(np.arange(24)) for _ in range(2))
+    assert (first == second) == (how == "argmax")
+
+
+def test_the_teacher_never_changes():
+    run = Watched().train()
+    assert len(run.rebuilt) >= 3
+    assert all(same(weights_of(network), weights) for network, weights in run.rebuilt)
+
+
+def test_each_head_is_new():
+    run = Watched().train()
+    heads = [run.began[g, "interact"]["heads.readouts.0.weight"] for g in (1, 2, 3, 4)]
+    heads += [run.results[g]["heads.readouts.0.weight"] for g in (1, 2, 3, 4)]
+    assert len({head.sum().item() for head in heads}) == 8
+
+
+def test_a_seeded_student_is_the_previous_generations_teacher():
+    seeded, fresh = Watched(student="seeded").train(), Watched(student="fresh").train()
+    assert not same(seeded.began[2, "imitate"], seeded.results[1], "wiring")
+    assert same(seeded.began[3, "imitate"], seeded.results[1], "wiring")
+    assert same(seeded.began[4, "imitate"], seeded.results[2], "wiring")
+    assert not same(fresh.began[3, "imitate"], fresh.results[1], "wiring")
+
+
+def test_imitation_leaves_the_head_and_the_warm_up_leaves_the_rest():
+    began = Watched(head_epochs=1).train().began
+    assert same(began[2, "imitate"], began[2, "head"], "heads")
+    assert not same(began[2, "imitate"], began[2, "head"], "wiring")
+    assert same(began[2, "head"], began[2, "interact"], "wiring")
+    assert not same(began[2, "head"], began[2, "interact"], "heads")
+
+
+@pytest.mark.parametrize("method", ["il", "sem-il"])
+def test_the_cached_teacher_equals_the_live_one(method):
+    run = Watched(method=method).train()
+    teacher, rows = Teacher(run.model, run.room, run.room.feed, steps=100), np.array([2, 5, 17])
+    assert teacher.cache is not None
+    assert torch.allclose(teacher(rows, None), teacher.live(run.room.feed(rows)), atol=1e-6)
+
+
+def test_augmentation_keeps_the_teacher_live():
+    run = Watched(augment="rotate").train()
+    assert Teacher(run.model, run.room, run.room.feed, steps=100).cache is None
+
+
+def test_selection_keeps_the_best_on_validation_or_the_last():
+    runs = {rule: Watched(select=rule, steps=300, generations=2).train() for rule in ("id", "last")}
+    curve = [line["valid"]["mse"] for line in runs["id"].trainer.at.history if "valid" in line]
+    kept = {rule: run.trainer.judge(run.model)[0]["valid"]["mse"] for rule, run in runs.items()}
+    assert kept == {"id": min(curve), "last": curve[-1]}
+    assert min(curve) < curve[-1]
+
+
+def test_patience_ends_an_interaction():
+    assert Watched(method="baseline", steps=3000, patience=2).train().trainer.at.total_steps < 500
+
+
+def test_the_combination_loss_is_a_softmax_over_the_seen_combinations():
+    from recombine.models.outputs import Outputs
+
+    outputs = Outputs([Target(name, "class", ("0", "1")) for name in "ab"], {})
+    labels, logits = torch.tensor([[0.0, 0], [0, 1], [1, 0]]), torch.randn(3, 4)
+    scores = torch.stack([logits[:, a] + logits[:, 2 + b] for a, b in [(0, 0), (0, 1), (1, 0)]], 1)
+    expected = torch.nn.functional.cross_entropy(scores, torch.arange(3))
+    assert CombinationLoss(outputs, labels)(logits, torch.arange(3)) == pytest.approx(expected.item())
+
+
+def test_the_analogy_loss_is_zero_just_for_features_that_add_up():
+    codes = np.indices((3, 3, 3)).reshape(3, -1).T
+    loss, features = AnalogyLoss(codes), torch.tensor(codes).float()
+    assert loss(lambda rows: features[rows] ** 2, 256) == 0
+    assert loss(lambda rows: features[rows].prod(1, keepdim=True), 256) > 0.05
