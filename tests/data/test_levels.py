@@ -39,9 +39,18 @@ def test_spellings_merge_into_the_commonest_and_are_reported():
     assert notes == ["Merged spellings in 'f': 'Red' = 'red'."]
 
 
+@pytest.mark.parametrize(
+    ("cells", "doubt"),
+    [(["1", "2", "3", "n/a"], "stands 'n/a'"), (["red", "blue"] * 10 + ["bleu"], "only one row has 'bleu'")],
+)
+def test_a_level_that_looks_like_a_slip_is_kept_and_pointed_out(cells, doubt):
+    notes = []
+    assert cells[-1] in factor(cells, notes).levels and doubt in notes[0]
+
+
 def test_labels_find_their_levels_however_a_spreadsheet_respelt_them():
-    cells = pd.Series(["RED", "1.0", "7", "", "green"])
-    assert match_levels(cells, ["red", "1", "007"]).tolist() == [0, 1, 2, -1, -2]
+    cells = pd.Series(["RED", "red.", "\uff52ed", "1.0", "7", "", "green"])
+    assert match_levels(cells, ["red", "1", "007"]).tolist() == [0, 0, 0, 1, 2, -1, -2]
 
 
 def test_an_order_must_list_every_level():

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,8 +57,9 @@ def test_positive_names_the_yes():
 
 
 @pytest.mark.parametrize(
-    "cells", [["1.5", "<0.5", "n.d."], ["1", "n.d.", "0"], ["2", "5 nM"], ["2", "inf", "3"]]
+    "cells",
+    [["1.5", "<0.5", "n.d."], ["1", "n.d.", "0"], ["2", "5 nM"], ["2", "(0.5)", "(3)"], ["2", "inf", "3"]],
 )
 def test_a_qualified_number_is_refused_by_name(cells):
-    with pytest.raises(InputError, match=f"row 1: '{cells[1]}' in column 'y' is not a number"):
+    with pytest.raises(InputError, match=re.escape(f"row 1: '{cells[1]}' in column 'y' is not a number")):
         target(cells)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -18,9 +18,10 @@ from recombine.settings import DataSettings
 
 def level_key(text: str) -> Hashable:
     """Equal for spellings of one level: Red and red, 1 and 1.0, but not 007 and 7."""
+    text = fold(text)
     if number(text) is None or re.match(r"0[0-9]", text):
-        return fold(text)
-    return Decimal(text.replace("\u2212", "-"))
+        return text.rstrip(".") or text
+    return Decimal(text)
 
 
 def natural_key(text: str) -> list[str | tuple[int, str]]:
@@ -63,7 +64,24 @@ def make_factor(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
     else:
         spellings.sort(key=lambda text: (number(text) if numeric else 0, natural_key(text), text))
     ordered = (numeric or order is not None) and not nominal
-    return Factor(name, tuple(spellings), ordered, match_levels(column, spellings))
+    factor = Factor(name, tuple(spellings), ordered, match_levels(column, spellings))
+    if order is None and not nominal:
+        notes.extend(_doubts(factor))
+    return factor
+
+
+def _doubts(factor: Factor) -> Iterator[str]:
+    """Levels that look like slips. They are kept, since only the user can tell."""
+    words = [level for level in factor.levels if number(level) is None]
+    counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.levels))
+    lone = [level for level, count in zip(factor.levels, counts, strict=True) if count == 1]
+    if words and len(words) * 2 < len(factor.levels):
+        yield (
+            f"Among the numbers of {factor.name!r} stands {listed(map(repr, words))}, so its levels count as "
+            "unordered text. If a value is missing, leave its cell blank."
+        )
+    elif lone and np.median(counts) >= 10:
+        yield f"In {factor.name!r}, only one row has {listed(map(repr, lone))}. Is that a slip?"
 
 
 def is_continuous(column: pd.Series) -> bool:

@@ -18,8 +18,10 @@ _NO_AND_YES = [
     ("0", "1"), ("false", "true"), ("no", "yes"), ("inactive", "active"), ("negative", "positive"),
     ("n", "y"), ("f", "t"), ("neg", "pos"), ("-", "+"), ("-1", "1"),
 ]  # fmt: skip
-# A number with a qualifier, a separator or a unit: the column was meant to be numeric.
-_NEARLY_A_NUMBER = re.compile(r"[<>≤≥~=$€£ ]*[-+\u2212]?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)?(?: ?%| \S{1,6})?")
+# A number with a qualifier, a separator, a unit or an accountant's sign: the column was meant to be numeric.
+_NEARLY_A_NUMBER = re.compile(
+    r"[<>≤≥~=$€£ (]*[-+\u2212]?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)?(?:[-)%]| \S{1,6})?"
+)
 
 
 def make_target(frame: pd.DataFrame, name: str, settings: DataSettings, notes: list[str]) -> Labelled:

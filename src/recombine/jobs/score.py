@@ -8,9 +8,9 @@ import pandas as pd
 
 from recombine.data.dataset import Dataset, Target
 from recombine.data.levels import match_levels
-from recombine.data.tables import as_table, place, read_table, to_numbers
+from recombine.data.tables import as_table, find_column, place, read_table, to_numbers
 from recombine.data.tables.cells import fold
-from recombine.errors import InputError, listed, unknown
+from recombine.errors import InputError, listed
 from recombine.files import PathLike, write_json
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
@@ -39,16 +39,14 @@ def score(
     """
     name = "The predictions" if isinstance(predictions, pd.DataFrame) else predictions
     frame = as_table(predictions) if isinstance(predictions, pd.DataFrame) else read_table(predictions)
-    columns = {column[len(PREFIX) :]: column for column in frame if fold(column).startswith(PREFIX)}
-    if not columns:
+    targets = [column[len(PREFIX) :] for column in frame if fold(column).startswith(PREFIX)]
+    if not targets:
         raise InputError(
             f"{name} has no column named pred_<target>; its columns are {listed(frame.columns)}."
         )
-    dataset, chosen = open_table(data, config, {"targets": list(columns), "split": split} | _given(settings))
+    dataset, chosen = open_table(data, config, {"targets": targets, "split": split} | _given(settings))
     made = make_split(dataset, chosen)
-    predicted = _align(
-        frame, name, {fold(target): column for target, column in columns.items()}, dataset, made
-    )
+    predicted = _align(frame, name, dataset, made)
     measures = measure_parts(dataset, made, predicted)
     if out is not None:
         from recombine.jobs.report import report
@@ -77,9 +75,7 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _align(
-    frame: pd.DataFrame, name: object, columns: dict[str, str], dataset: Dataset, split: Split
-) -> Predictions:
+def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) -> Predictions:
     """The predictions in the table's row order. A row that is scored must have them."""
     rows = row_numbers(frame, name)
     if rows.max(initial=0) >= len(dataset):
@@ -88,9 +84,7 @@ def _align(
         )
     values = np.full(dataset.labels.shape, np.nan)
     for position, target in enumerate(dataset.targets):
-        if fold(target.name) not in columns:
-            raise unknown("column of predictions", PREFIX + target.name, columns.values())
-        values[rows, position] = _values(frame, columns[fold(target.name)], target)
+        values[rows, position] = _values(frame, find_column(frame, PREFIX + target.name), target)
     scored = np.concatenate([split.rows(part) for part in SCORED])
     lacking = scored[(np.isnan(values[scored]) & ~np.isnan(dataset.labels[scored])).any(axis=1)]
     if len(lacking):

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset
-from recombine.data.tables import find_column, read_table, write_table
+from recombine.data.tables import find_column, place, read_table, write_table
 from recombine.errors import InputError, listed, unknown
 from recombine.files import digest, read_json, write_json
 from recombine.splits.split import PARTS, Split
@@ -81,7 +81,8 @@ def row_numbers(frame: pd.DataFrame, path: object) -> NDArray[np.int64]:
         numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     wrong = ~((numbers >= 0) & (numbers < 2**53) & (numbers == np.floor(numbers)))
     if wrong.any():
-        raise InputError(f"{path}: {cells.iloc[wrong.argmax()]!r} in column 'row' is not a row number.")
+        at = int(wrong.argmax())
+        raise InputError(f"{place(frame, at)}: {cells.iloc[at]!r} in column 'row' is not a row number.")
     rows = numbers.astype(np.int64)
     repeated = pd.Index(rows).duplicated()
     if repeated.any():

@@ -46,6 +46,7 @@ def read(tmp_path):
         "Assay 7, second batch\n" + SEMICOLONS,
         "Results\n\n" + CLEAN,
         "Results,,\nExported,2024-05-01,\n,,\n" + CLEAN,
+        "```csv\n" + CLEAN + "```\n",
         "# made by a script\n" + CLEAN,
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",\n"),
@@ -70,15 +71,15 @@ def test_typed_formats_give_the_text_that_a_csv_would(tmp_path):
         assert read_table(tmp_path / name).to_dict("list") == expected
 
 
-def test_only_the_first_sheet_with_cells_is_read_and_that_is_said(tmp_path, caplog):
+def test_the_first_sheet_that_is_no_cover_is_read_and_that_is_said(tmp_path, caplog):
     book = openpyxl.Workbook()
-    for title in ("data", "notes"):
+    for title, rows in [("cover", 2), ("data", 12), ("notes", 20)]:
         sheet = book.create_sheet(title)
-        sheet.append([title])
-        sheet.append([1])
+        for cell in [title] + ["0,5"] * rows:
+            sheet.append([cell])
     book.save(tmp_path / "t.xlsx")
-    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"data": ["1"]}
-    assert "2 sheets" in caplog.text
+    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"data": ["0.5"] * 12}
+    assert "3 sheets; only 'data'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -86,6 +87,7 @@ def test_only_the_first_sheet_with_cells_is_read_and_that_is_said(tmp_path, capl
     [
         ('a,y\nx,"1,234.5"\nx,2\n', [1234.5, 2]),
         ("a;y\nx;1.234,5\nx;2\n", [1234.5, 2]),
+        ("a,y\nx,\uff0d\uff11\uff0e\uff15\n", [-1.5]),
         ("a;y\nx;1,234\nx;2\n", [1.234, 2]),
         ("a;y\nx;1.234\nx;2.5\n", [1.234, 2.5]),
         ("a;y\nx;1 234,5\nx;\u22121,5E-1\n", [1234.5, -0.15]),
@@ -104,6 +106,10 @@ def test_a_single_column_keeps_the_commas_and_bars_of_its_smiles(read):
     smiles = ["CCO", "C1=CC=CC=C1 |c:0,2,4|", "CCN"]
     assert read("\n".join(["smiles", *smiles]))["smiles"].tolist() == smiles
     assert read("\n".join(smiles), "list.smi")["smiles"].tolist() == smiles
+
+
+def test_a_row_that_groups_the_columns_is_not_their_names(read):
+    assert list(read("Molecule,,,Result\nid,name,smiles,y\n1,a,C,0\n")) == ["id", "name", "smiles", "y"]
 
 
 def test_a_header_survives_notes_in_an_unnamed_column(read):

@@ -19,6 +19,8 @@ NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 # How R, NumPy, SQL and spreadsheets write a blank among numbers. In a factor these are ordinary text.
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
 
+# The full-width forms that East Asian keyboards type, and the typographer's minus.
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _SIGN = "[-+\u2212]?"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _SPACES = "[ '\u00a0\u202f\u2019]"
@@ -70,8 +72,8 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
 
 
 def fold(text: str) -> str:
-    """The same for spellings that differ only in case, spacing or the way accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The same for spellings that differ only in case, spacing, width or the way accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_TO_ASCII).casefold().split())
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
@@ -94,7 +96,7 @@ def _bare(name: str) -> str:
 
 def number(text: str) -> float | None:
     """The finite number that `text` spells, if it does."""
-    text = text.replace("\u2212", "-")
+    text = text.translate(_TO_ASCII)
     return float(text) if re.fullmatch(NUMBER, text) and abs(float(text)) != float("inf") else None
 
 
@@ -106,13 +108,15 @@ def to_numbers(frame: pd.DataFrame, name: str, fix: str = "") -> NDArray[np.floa
         blank = np.isnan(values)
     else:
         cells = pa.array(column if isinstance(column.dtype, pd.StringDtype) else list(map(spell, column)))
-        cells = pc.replace_substring(pc.utf8_trim_whitespace(cells.fill_null("")), "\u2212", "-")
+        cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+        if not pc.all(pc.string_is_ascii(cells)).as_py():
+            cells = pa.array([text.translate(_TO_ASCII) for text in cells.to_pylist()], pa.string())
         numeric = pc.match_substring_regex(cells, f"^{NUMBER}$")
         values = np.array(pc.if_else(numeric, cells, None).cast(pa.float64()))
         blank = np.array(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING)))
     if len(wrong := np.flatnonzero(~np.isfinite(values) & ~blank)):
         text = spell(column.iloc[wrong[0]])
-        others = f" (nor are {len(wrong) - 1:,} more cells)" if len(wrong) > 1 else ""
+        others = f" (the first of {len(wrong):,})" if len(wrong) > 1 else ""
         comma = " with a decimal point and no thousands separator" if "," in text else ""
         raise InputError(
             f"{place(frame, wrong[0])}: {text[:60]!r} in column {name!r} is not a number{others}. "

@@ -19,7 +19,8 @@ def find_header(name: str, sample: list[list[str]]) -> int:
         reaches_the_edge = filled[row][-1] >= max(later[-1] for later in below)
         set_apart = not filled[row + 1] or sample[row][0].startswith("#")
         title = cells == 1 or cells * 2 <= usual or (cells < usual and set_apart)
-        if reaches_the_edge or not title:
+        groups_columns = cells * 2 <= usual > 2  # merged cells above the names
+        if not title or (reaches_the_edge and not groups_columns):
             return row
     return rows[-1]
 

@@ -7,9 +7,9 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from recombine.data.tables.text import SAMPLE, in_blocks, read_records
 from recombine.errors import InputError, log
 from recombine.files import PathLike
 
+_COVER_CELLS = 10
 _GUARDED = r"^'('*[-=+@])"
 
 
@@ -40,8 +41,10 @@ def read_chunks(path: PathLike, rows: int) -> Iterator[pd.DataFrame]:
         blocks, delimiter = _blocks(path, stream, origin)
         for table in _regrouped(blocks, rows):
             columns = [column.combine_chunks() for column in table.columns]
+            if delimiter is not None:
+                columns = [plain_numbers(column, delimiter == ";") for column in columns]
             if delimiter:
-                columns = [_unguarded(plain_numbers(column, delimiter == ";")) for column in columns]
+                columns = list(map(_unguarded, columns))
             frame = pa.table(columns, table.column_names).to_pandas()
             frame.index = pd.RangeIndex(done, done + len(frame))
             frame.attrs["origin"] = origin
@@ -95,13 +98,13 @@ def _too_dense(path: Path) -> InputError:
 
 
 def _blocks(path: Path, stream: IO[bytes], origin: Origin) -> tuple[Iterator[pa.Table], str | None]:
-    """The table's rows in blocks, and its delimiter if it is text."""
+    """The table's rows in blocks, and its delimiter: '' for a sheet, None where no person typed the cells."""
     magic = stream.read(4)
     stream.seek(0)
     if magic == b"PAR1":
         return _parquet_blocks(stream, origin), None
     if magic == b"PK\x03\x04":
-        return _record_blocks(in_blocks(_sheet_records(path, stream)), origin), None
+        return _record_blocks(in_blocks(_sheet_records(path, stream)), origin), ""
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as xlsx or CSV.")
     records, delimiter = read_records(path, stream)
@@ -181,7 +184,7 @@ def _text(column: pa.Array) -> pa.Array:
 
 
 def _sheet_records(path: Path, stream: IO[bytes]) -> Iterator[list[str]]:
-    """The cells of a workbook's first visible sheet that has any; of a formula, its stored result."""
+    """The cells of a workbook's first visible sheet that is no cover; of a formula, its stored result."""
     import openpyxl
 
     try:
@@ -193,12 +196,18 @@ def _sheet_records(path: Path, stream: IO[bytes]) -> Iterator[list[str]]:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # some writers record a wrong size
         shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        sheets = [sheet for sheet in shown if any(map(any, sheet.iter_rows(values_only=True)))]
-        if len(sheets) > 1:
-            log.warning(f"{path} has {len(sheets)} sheets; only the first, {sheets[0].title!r}, is read.")
-        for row in sheets[0].iter_rows(values_only=True) if sheets else ():
-            yield list(map(spell, row))
+        sizes = {sheet: _filled_cells(sheet) for sheet in shown}
+        if sheets := [sheet for sheet in shown if sizes[sheet]]:
+            chosen = next((sheet for sheet in sheets if sizes[sheet] > _COVER_CELLS), sheets[0])
+            if len(sheets) > 1:
+                log.warning(f"{path} has {len(sheets)} sheets; only {chosen.title!r} is read.")
+            yield from (list(map(spell, row)) for row in chosen.iter_rows(values_only=True))
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(f"{path} is damaged, or is no xlsx workbook ({error}). Save it again.") from error
+
+
+def _filled_cells(sheet: Any) -> int:
+    rows = islice(sheet.iter_rows(values_only=True), SAMPLE)
+    return sum(cell is not None for row in rows for cell in row)

@@ -58,7 +58,7 @@ def _decoded(path: Path, stream: IO[bytes]) -> IO[str]:
     start = stream.read(4096)
     stream.seek(0)
     encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
-    if encoding is None and b"\0" in start:
+    if encoding is None and start.count(0) * 50 > len(start):
         even, odd = start[::2].count(0), start[1::2].count(0)
         if max(even, odd) < len(start) / 4 or min(even, odd) > len(start) / 20:
             raise InputError(f"{path} is not a table of text. Save it as CSV, TSV, Parquet or xlsx.")
@@ -75,6 +75,8 @@ def _whole_lines(path: Path, text: IO[str]) -> Iterator[str]:
         block += rest
         if "\0" in block:
             raise InputError(f"{path} is damaged: it holds zero bytes among its text. Save it again.")
+        if "```" in block:  # pasted from Markdown
+            block = re.sub(r"(?m)^```\w*$", "", block)
         yield block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
 
 
