@@ -57,7 +57,7 @@ def survey(blueprint: Blueprint, room: Classroom, steps: int, checkpoints: Path 
     spent = Position()
     if pairs:
         fits, spent = _try_views(blueprint, room, pairs, gauges, min(steps, TRIAL_STEPS), checkpoints)
-    views = {target.name: given.get(target.name) or narrowest(fits[target.name]) for target in targets}
+    views = choose_views([target.name for target in targets], fits, given)
     log.info("Views: %s.", ", ".join(f"{name} by {view}" for name, view in views.items()))
     errors = {
         name: {view: round(fit.error, 4) for view, fit in tried.items()} for name, tried in fits.items()
@@ -66,7 +66,17 @@ def survey(blueprint: Blueprint, room: Classroom, steps: int, checkpoints: Path 
     return Survey(settled, spent, {"views": views, "view_errors": errors})
 
 
-def narrowest(fits: dict[str, Fit]) -> str:
+def choose_views(names: list[str], fits: dict[str, dict[str, Fit]], given: dict[str, str]) -> dict[str, str]:
+    """Each target's view: the user's, else the narrowest that fits."""
+    views = {name: given.get(name) or _narrowest(fits[name]) for name in names}
+    # A crop hides place, size and colour. If no target is one of those, and one needs the backbone anyway,
+    # the crop protects from nothing, and its small reader is the weaker one.
+    if "whole" in views.values() and set(views.values()) <= {"outline", "look", "whole"}:
+        return {name: given.get(name, "whole") for name in names}
+    return views
+
+
+def _narrowest(fits: dict[str, Fit]) -> str:
     """The first view that explains the target and is nearly the best to do so; else the whole image."""
     errors = {view: fit.error for view, fit in fits.items() if fit.unexplained <= MOST_UNEXPLAINED}
     return next(

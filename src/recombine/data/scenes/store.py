@@ -58,7 +58,7 @@ class SceneStore(Store):
         return {"side": image_size or SIDE, "channels": self.channels}
 
     def identities(self, rows: Rows) -> Rows:
-        return rows
+        return rows ^ (int(self.stamp(), 16) >> 1)
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
         side, channels = preparation["side"], preparation["channels"]

@@ -100,7 +100,8 @@ def _contrast(pixels: Tensor, border: Tensor) -> Tensor:
     """
     flat = pixels.flatten(2)
     # |b - p|^2 = |b|^2 - 2 b.p + |p|^2, whose last term does not affect which b is nearest.
-    squares = torch.baddbmm(border.square().sum(2, keepdim=True), border, flat, alpha=-2)
+    terms = torch.cat([-2 * border, border.square().sum(2, keepdim=True)], 2)
+    squares = terms @ functional.pad(flat, (0, 0, 0, 1), value=1.0)
     top, bottom, left, right = squares.unflatten(1, (4, SAMPLES_A_BORDER)).amin(2).unbind(1)
     second = top.minimum(bottom).maximum(left.minimum(right))
     second = second.minimum(top.maximum(bottom)).minimum(left.maximum(right))
