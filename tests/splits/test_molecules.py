@@ -76,6 +76,12 @@ def test_substructures_never_seen_together_are_the_test():
     np.testing.assert_array_equal(split.rows("test"), np.flatnonzero(both))
 
 
+def test_a_table_of_mostly_one_scaffold_is_sent_to_another_rule():
+    frame = pd.DataFrame({"smiles": ["C" * n for n in range(1, 18)] + ["C1CC1", "C1CCC1", "c1ccccc1"]})
+    with pytest.raises(InputError, match=r"17 of the 20 molecules share one scaffold.*--rule cluster"):
+        split_of(frame.assign(active=frame.index % 2))
+
+
 def test_scaffold_needs_molecules():
     with pytest.raises(InputError, match="needs molecules"):
         split_of(assay().drop(columns="smiles"), rule="scaffold")

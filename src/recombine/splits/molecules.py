@@ -46,6 +46,12 @@ def _largest_first(groups: NDArray[np.int64], settings: SplitSettings) -> Parts:
     # As in OGB, both shares are of all the rows.
     seen = 1 - (settings.test_share or TEST_SHARE)
     train_room, seen_room = (seen - settings.valid_share) * len(groups), seen * len(groups)
+    if sizes.max() > train_room > 0:
+        raise InputError(
+            f"{sizes.max():,} of the {len(groups):,} molecules share one scaffold or cluster, too many to train on "
+            "while others are held out. (All molecules without a ring share a scaffold.) "
+            f"Use --rule {'random' if settings.rule == 'cluster' else 'cluster or random'}."
+        )
     parts = np.full(len(sizes), Part.TEST, np.int8)
     train = valid = 0
     for group in np.lexsort((firsts, sizes))[::-1]:

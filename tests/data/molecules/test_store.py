@@ -88,6 +88,10 @@ def test_each_unreadable_row_has_its_reason():
         store.open(np.arange(3), {})
 
 
+def test_a_giant_molecule_is_left_out_with_the_limit():
+    assert "limit of 2,000" in MoleculeStore(["C1CC1" * 700]).problems(ROWS[:1])[0]
+
+
 def test_features_are_computed_once_and_only_when_asked(tmp_path, monkeypatch):
     monkeypatch.setenv("RECOMBINE_CACHE", str(tmp_path))
     first = MoleculeStore(SMILES).open(ROWS, {}).take(ROWS)

@@ -1,6 +1,7 @@
 """From SMILES to RDKit molecules, in the same way for every use."""
 
 import re
+from contextlib import suppress
 
 from rdkit import Chem, rdBase
 
@@ -29,11 +30,14 @@ def parse(text: str) -> Chem.Mol:
     if not (smiles.isascii() and smiles.isprintable()):  # RDKit would stop there, and keep the rest
         raise Unreadable("the SMILES holds a character that is not plain ASCII")
     molecule = _read(smiles)
+    if molecule.GetNumAtoms() > limits.MOLECULE_ATOMS:  # finding a scaffold takes time cubic in the atoms
+        raise Unreadable(f"the molecule has more atoms than the limit of {limits.MOLECULE_ATOMS:,}")
     if _ORDER_DEPENDENT.search(smiles):
         # Stereo tags count neighbours in the order written, so read again from the canonical order.
         for atom in molecule.GetAtoms() if ":" in smiles else ():
             atom.SetAtomMapNum(0)
-        molecule = _read(Chem.MolToSmiles(molecule))
+        with suppress(Unreadable):  # RDKit cannot read back all that it writes
+            molecule = _read(Chem.MolToSmiles(molecule))
     return molecule
 
 
