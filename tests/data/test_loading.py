@@ -1,8 +1,11 @@
+import contextlib
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from recombine.data import load, require_targets
 from recombine.data.sources import stream_source
@@ -45,7 +48,7 @@ def test_a_blank_factor_leaves_its_row_unusable_and_a_blank_target_only_masked()
 
 
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("asked", "message"),
     [
         ({"factors": "shape,color"}, "Did you mean 'colour'"),
         ({"order": "sise=2,1"}, "Did you mean 'size'"),
@@ -55,9 +58,9 @@ def test_a_blank_factor_leaves_its_row_unusable_and_a_blank_target_only_masked()
         ({"task": "product", "factors": "shape"}, "at least 2 factors"),
     ],
 )
-def test_mistaken_roles_are_refused(given, message):
+def test_mistaken_roles_are_refused(asked, message):
     with pytest.raises(InputError, match=message):
-        load(given, GRID)
+        load(asked, GRID)
 
 
 @pytest.mark.parametrize(
@@ -129,3 +132,45 @@ def test_a_stream_keeps_the_input_column_of_its_first_piece(tmp_path):
         (2, "molecule"),
         (1, "molecule"),
     ]
+
+
+def test_loading_says_which_value_is_positive(caplog):
+    with caplog.at_level("INFO", "recombine"):
+        load({"targets": "result"}, GRID.assign(result=["inactive", "active"] * 6))
+    assert "'active' is positive in result" in caplog.text
+
+
+CELLS = [
+    "",
+    "1",
+    "0",
+    "1.5",
+    "1,5",
+    "NA",
+    "red",
+    "Red",
+    "<1",
+    "yes",
+    "1e400",
+    "007",
+    ".",
+    "-",
+    "a.png",
+    "9" * 400,
+]
+ROLES = {
+    "factors": "a,b",
+    "targets": "c",
+    "bins": "a=3",
+    "order": "b=1,red,0",
+    "positive": "c=1",
+    "task": "multi",
+}
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(*[st.sampled_from(CELLS)] * 3), min_size=1), st.sets(st.sampled_from(list(ROLES))))
+def test_any_cells_in_any_roles_load_or_give_a_clear_error(rows, roles):
+    with contextlib.suppress(InputError):
+        dataset, _ = load({role: ROLES[role] for role in roles}, pd.DataFrame(rows, columns=list("abc")))
+        assert (dataset.codes[dataset.usable] >= 0).all() and not np.isinf(dataset.labels).any()

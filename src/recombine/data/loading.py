@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recombine.data import molecules
-from recombine.data.dataset import Dataset, Factor, Source
+from recombine.data.dataset import Dataset, Factor, Source, Target
 from recombine.data.levels import make_factor
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
@@ -45,6 +45,7 @@ def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[D
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
     for note in notes:
         log.warning(note)
+    _say_positives([target for target, _ in labelled])
     if is_molecules:
         readable, surveyed = molecules.survey(source, labels, settings.strict)
         usable, notes = usable & readable, notes + surveyed
@@ -135,3 +136,10 @@ def _targets(
     if blank := [target.name for target, values in labelled if np.isnan(values).all()]:
         notes.append(f"No row has a label for {listed(map(repr, blank))}.")
     return labelled
+
+
+def _say_positives(targets: list[Target]) -> None:
+    binary = [target for target in targets if target.kind == "binary"]
+    for positive in dict.fromkeys(target.levels[1] for target in binary):
+        names = listed((target.name for target in binary if target.levels[1] == positive), 3)
+        log.info(f"Yes/no: {positive!r} is positive in {names}.")

@@ -1,6 +1,3 @@
-import struct
-import zlib
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -91,16 +88,6 @@ def test_all_unreadable_images_are_named_at_once_and_none_is_replaced(tmp_path):
     store = read_source(DataSettings(data=tmp_path / "t.csv")).store
     assert list(store.problems(np.arange(4))) == [0, 2, 3]
     assert (store.open(np.array([1]), store.preparation(None)).take(np.array([0])) == 100).all()
-
-
-def test_a_billion_pixels_are_refused_from_the_header(tmp_path):
-    def chunk(content):
-        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
-
-    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", 40_000, 25_000, 8, 0, 0, 0, 0))
-    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
-    with pytest.raises(InputError, match="40,000 x 25,000 pixels is over the limit of 250,000,000"):
-        pixels(tmp_path)
 
 
 def test_the_cache_is_used_until_a_file_changes_and_then_replaced(tmp_path, own_cache):

@@ -153,6 +153,8 @@ def test_limits_are_stated(read, monkeypatch):
     monkeypatch.setattr(limits, "LINE_CHARACTERS", 1000)
     with pytest.raises(InputError, match="limit of 2 times"):
         read(gzip.compress(b"a,b\n" * 2**20))
+    with pytest.raises(InputError, match="limit of 2 times"):
+        read(pd.DataFrame({"a": [True] * 2**22}).to_parquet())
     with pytest.raises(InputError, match="limit of 1,000 characters"):
         read("a\n" + "C" * 2**19)
     with pytest.raises(InputError, match="the limit is 100,000"):

@@ -1,7 +1,7 @@
 """The official sets by name: what each is, whose it is, and where it comes from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from recombine.data.official import benchmarks, layouts
@@ -36,20 +36,17 @@ class OfficialSet:
         return f"Run: {command}" if self.url else f"{self.obtain} Then run: {command} --from FILE"
 
 
-def _mpi3d(variant: str, about: str, **details: object) -> OfficialSet:
-    usual: dict = {
-        "rows": 1_036_800,
-        "download_size": "12.7 GB",
-        "url": f"https://huggingface.co/datasets/waleedgondal/mpi3d/resolve/main/mpi3d_{variant}.npz",
-    }
+def _mpi3d(variant: str, about: str) -> OfficialSet:
     return OfficialSet(
         name=f"mpi3d-{variant}",
         about=f"An object on a robot's arm, {about}.",
+        rows=1_036_800,
+        download_size="12.7 GB",
         licence="CC BY 4.0",
         citation="Gondal et al., NeurIPS 2019",
+        url=f"https://huggingface.co/datasets/waleedgondal/mpi3d/resolve/main/mpi3d_{variant}.npz",
         benchmark=benchmarks.MPI3D,
         reader=layouts.read_mpi3d,
-        **usual | details,
     )
 
 
@@ -98,9 +95,8 @@ _SETS = [
     _mpi3d("toy", "plainly rendered"),
     _mpi3d("realistic", "realistically rendered"),
     _mpi3d("real", "photographed"),
-    _mpi3d(
-        "complex",
-        "photographed, with everyday shapes",
+    replace(
+        _mpi3d("complex", "photographed, with everyday shapes"),
         rows=460_800,
         download_size="5.7 GB",
         url=None,

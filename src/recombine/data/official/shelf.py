@@ -80,7 +80,7 @@ def _obtain(official: OfficialSet, origin: str, scratch: Path) -> Path:
         if not path.exists():
             raise InputError(f"There is no file or folder {path}. Check the path after --from.")
         if official.checksum and path.is_file() and not has_checksum(path, official.checksum):
-            log.warning(f"{path} has not the checksum of the official file. Reading it all the same.")
+            log.warning(f"{path} is not the official file: its checksum differs. Reading it all the same.")
         return path
     path = scratch / (official.name + Path(origin.partition("?")[0]).suffix)
     try:

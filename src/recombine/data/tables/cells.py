@@ -3,7 +3,7 @@
 import datetime
 import re
 import unicodedata
-from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,8 +34,8 @@ class Origin:
 
     name: str
     first_line: int | None = None
-    # For each empty line that was skipped, how many data rows came before it.
-    gaps: list[int] = field(default_factory=list)
+    # How many empty lines were skipped just before each data row.
+    gaps: Counter[int] = field(default_factory=Counter)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Origin":
         return self  # pandas copies attrs at every operation
@@ -46,7 +46,8 @@ def place(frame: pd.DataFrame, row: int) -> str:
     origin = frame.attrs.get("origin", Origin("The table"))
     if origin.first_line is None:
         return f"{origin.name}, row {row}"
-    return f"{origin.name}, line {origin.first_line + row + bisect_right(origin.gaps, row)}"
+    skipped = sum(count for before, count in origin.gaps.items() if before <= row)
+    return f"{origin.name}, line {origin.first_line + row + skipped}"
 
 
 def spell(value: Any) -> str:

@@ -90,6 +90,11 @@ def _check_expansion(path: Path, start: bytes) -> None:
     raise _too_dense(path)
 
 
+def _check_density(path: Path, expanded: int) -> None:
+    if expanded > limits.TABLE_EXPANSION * max(path.stat().st_size, 2**20):
+        raise _too_dense(path)
+
+
 def _too_dense(path: Path) -> InputError:
     return InputError(
         f"{path} expands more than the limit of {limits.TABLE_EXPANSION} times. If it is a real table, "
@@ -102,7 +107,7 @@ def _blocks(path: Path, stream: IO[bytes], origin: Origin) -> tuple[Iterator[pa.
     magic = stream.read(4)
     stream.seek(0)
     if magic == b"PAR1":
-        return _parquet_blocks(stream, origin), None
+        return _parquet_blocks(path, stream), None
     if magic == b"PK\x03\x04":
         return _record_blocks(in_blocks(_sheet_records(path, stream)), origin), ""
     if magic == b"\xd0\xcf\x11\xe0":
@@ -135,7 +140,7 @@ def _record_blocks(blocks: Iterator[pa.ListArray], origin: Origin) -> Iterator[p
                 "value that holds the delimiter."
             )
         kept = np.bincount(rows[np.isin(positions, list(columns))], minlength=len(block)) > 0
-        origin.gaps.extend((done + np.cumsum(kept)[~kept]).tolist())
+        origin.gaps.update((done + np.cumsum(kept)[~kept]).tolist())
         starts, lengths = starts[kept], lengths[kept]
         # Blanks may be left off a record's end.
         picks = {name: pa.array(starts + i, mask=lengths <= i) for i, name in columns.items()}
@@ -163,15 +168,16 @@ def _regrouped(blocks: Iterator[pa.Table], rows: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(held)
 
 
-def _parquet_blocks(stream: IO[bytes], origin: Origin) -> Iterator[pa.Table]:
+def _parquet_blocks(path: Path, stream: IO[bytes]) -> Iterator[pa.Table]:
     from pyarrow.parquet import ParquetFile
 
-    columns = None
-    for batch in ParquetFile(stream).iter_batches(8192):
+    file, columns = ParquetFile(stream), None
+    _check_density(path, file.metadata.num_rows * file.metadata.num_columns)
+    for batch in file.iter_batches(8192):
         cells = [_text(column) for column in batch.columns]
         if columns is None:
             sample = [list(row) for row in zip(*(text[:SAMPLE].to_pylist() for text in cells), strict=True)]
-            columns = name_columns(origin.name, batch.column_names, sample)
+            columns = name_columns(str(path), batch.column_names, sample)
         yield pa.table({name: cells[position] for position, name in columns.items()})
 
 
@@ -188,9 +194,7 @@ def _sheet_records(path: Path, stream: IO[bytes]) -> Iterator[list[str]]:
     import openpyxl
 
     try:
-        expanded = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
-        if expanded > limits.TABLE_EXPANSION * max(path.stat().st_size, 2**20):
-            raise _too_dense(path)
+        _check_density(path, sum(member.file_size for member in zipfile.ZipFile(stream).infolist()))
         with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         for sheet in book.worksheets:

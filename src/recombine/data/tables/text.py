@@ -68,16 +68,17 @@ def _decoded(path: Path, stream: IO[bytes]) -> IO[str]:
 
 def _whole_lines(path: Path, text: IO[str]) -> Iterator[str]:
     """The text a block at a time, so that an endless line cannot fill the memory."""
-    while block := text.read(2**18):
-        rest = text.readline(limits.LINE_CHARACTERS)
-        if len(rest) == limits.LINE_CHARACTERS:
-            raise InputError(f"{path} has a line longer than the limit of {len(rest):,} characters.")
-        block += rest
-        if "\0" in block:
-            raise InputError(f"{path} is damaged: it holds zero bytes among its text. Save it again.")
-        if "```" in block:  # pasted from Markdown
-            block = re.sub(r"(?m)^```\w*$", "", block)
-        yield block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
+    with text:
+        while block := text.read(2**18):
+            rest = text.readline(limits.LINE_CHARACTERS)
+            if len(rest) == limits.LINE_CHARACTERS:
+                raise InputError(f"{path} has a line longer than the limit of {len(rest):,} characters.")
+            block += rest
+            if "\0" in block:
+                raise InputError(f"{path} is damaged: it holds zero bytes among its text. Save it again.")
+            if "```" in block:  # pasted from Markdown
+                block = re.sub(r"(?m)^```\w*$", "", block)
+            yield block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
 
 
 def _delimiter(sample: list[str]) -> str:
