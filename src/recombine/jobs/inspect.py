@@ -7,6 +7,7 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
+from recombine.analysis.probing import probe_substructures
 from recombine.data.dataset import Dataset, Rows
 from recombine.data.molecules import MoleculeStore
 from recombine.errors import InputError
@@ -54,11 +55,13 @@ def inspect(
             "Topographic similarity and the ladder need --factors, and this run has none."
         )
     if isinstance(store, MoleculeStore) and store.has_structures:
-        from recombine.analysis.probing import probe_substructures
-
-        findings["probing"] = probe_substructures(
+        probes = probe_substructures(
             store, lambda rows: embed(rows).reshape(len(rows), -1), split.rows("valid"), split.rows("test")
         )
+        if probes["roc_auc"]:
+            findings["probing"] = probes
+        else:
+            findings["notes"].append("No substructure varies in both validation and test, so none is probed.")
     write_json(folder / "inspection.json", findings)
     report(folder)
     return findings

@@ -112,6 +112,6 @@ def _implied(dataset: Dataset, asked: dict[str, Any]) -> dict[str, Any]:
     if asked.get("select") in ("ood", "wio"):
         implied["valid_ood"] = "random"
     if asked.get("method") == "given-g" and dataset.factors:
-        implied["groups"] = len(dataset.factors)
+        implied["groups"], implied["sem_norm"] = len(dataset.factors), False
         implied["values"] = max(2, *(len(factor.levels) for factor in dataset.factors))
     return implied

@@ -38,6 +38,7 @@ REGRESSION: dict[str, Any] = {
     "groups": 4,
     "values": 10,
     "temperature": 1.0,
+    "teacher_temperature": 1.0,
     "sem_norm": False,
     "generations": 10,
     "student": "seeded",
