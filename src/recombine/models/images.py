@@ -23,13 +23,15 @@ def resnet18(channels: int, side: int, width: int = 64, depth: int = 2) -> nn.Se
     if side <= 32:
         return _resnet(_conv(channels, width, 3).append(nn.ReLU(inplace=True)), width, depth)
     # Pooling before the ReLU gives ImageNet's stem exactly, with a quarter of the ReLU's work.
-    return _resnet(_conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()]), width, depth)
+    return _resnet(
+        _conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()]), width, depth
+    )
 
 
 def resnet_small(channels: int, side: int, width: int = 16, depth: int = 1) -> nn.Sequential:
     """One strided convolution brings 16, 32 and 64 pixels alike to 16.
 
-    At this width, the norm and the pooling of ImageNet's stem would cost as much as all the stages.
+    At this width, the norm and the pooling of ImageNet's stem would cost nearly as much as all the stages.
     """
     kernel, stride = (7, 4) if side > 32 else (3, 2) if side > 16 else (3, 1)
     return _resnet(_conv(channels, width, kernel, stride).append(nn.ReLU(inplace=True)), width, depth)

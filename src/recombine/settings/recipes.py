@@ -7,7 +7,27 @@ from typing import Any
 DEFAULT_LENGTH = (6, 600, 20_000)
 
 IMAGE_CLASSES: dict[str, Any] = {"groups": 16, "values": 16}
-IMAGE_NUMBERS: dict[str, Any] = {"backbone": "cnn4", "lr": 2e-3, "schedule": "cosine"}
+IMAGE_NUMBERS: dict[str, Any] = {
+    "backbone": "cnn4",
+    "batch_size": 64,
+    "lr": 2e-3,
+    "groups": 16,
+    "sem_norm": True,
+    "generations": 3,
+    "imitation_share": 0.15,
+    "teacher_temperature": 0.3,
+}
+# Tuned together, on cnn4 with AdamW (studies/results/sem-il-tuning.toml).
+ITERATED_RATES = {"lr": 0.03, "imitation_lr": 0.01, "weight_decay": 0.1}
+NUMBER_RATES = {
+    "baseline": {"lr": 0.01, "weight_decay": 1.0},
+    "baseline-plus": {"lr": 0.01, "weight_decay": 1.0},
+    "beta-vae": {"lr": 0.01, "weight_decay": 1.0},
+    "given-g": {"lr": 0.01, "weight_decay": 0.1},
+    "sem": {"lr": 0.03, "weight_decay": 0.3},
+    "il": ITERATED_RATES,
+    "sem-il": ITERATED_RATES,
+}
 MOLECULES: dict[str, Any] = {
     "backbone": "gin-virtual",
     "dropout": 0.1,
@@ -22,12 +42,17 @@ SMALL_GRAPHS: dict[str, Any] = {"width": 64, "depth": 3}
 
 def recipe(modality: str | None, kinds: Collection[str], given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults for inputs of this modality and targets of these kinds, beside what the user gave."""
+    # Whoever names a method or a backbone asks for that network, not for a recipe that may not use it.
+    names_a_network = given.keys() & {"method", "backbone", "init"}
     if modality == "molecule":
-        # Whoever names a method or a backbone asks for that network, not for a forest beside it.
-        model = "monolithic" if given.keys() & {"method", "backbone", "init"} else "ensemble"
+        model = "monolithic" if names_a_network else "ensemble"
         own_code = ":" in given.get("backbone", "")
         return MOLECULES | {"model": model} | ({} if own_code else SMALL_GRAPHS)
-    return IMAGE_CLASSES if set(kinds) == {"class"} else IMAGE_NUMBERS
+    if set(kinds) != {"class"}:
+        as_tuned = given.get("backbone", "cnn4") == "cnn4" and not given.keys() & {"optimizer", "lr"}
+        rates = NUMBER_RATES[given.get("method", "baseline")]
+        return IMAGE_NUMBERS | (rates if as_tuned and set(kinds) == {"number"} else {})
+    return IMAGE_CLASSES | {"model": "monolithic" if names_a_network else "factored"}
 
 
 def default_steps(modality: str | None, batches: int) -> int:
@@ -44,6 +69,6 @@ def default_rivals(
     if modality == "molecule":
         networks = [{"model": "monolithic", "method": method} for method in ("baseline", "sem-il")]
         return [{"model": "forest"}, *networks, {"model": "ensemble"}]
-    # With one target, the other wirings are the monolithic one.
-    models = ["monolithic", "separate", "ain"] if len(kinds) > 1 else ["monolithic"]
+    # With one target, separate and ain are the monolithic wiring.
+    models = ["monolithic", *["separate", "ain"] * (len(kinds) > 1), *["factored"] * ("init" not in given)]
     return [{"model": model} for model in models]

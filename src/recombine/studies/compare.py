@@ -39,7 +39,7 @@ def compare(
 
         print(recombine.compare("sprites", models=["monolithic", "ain"], seeds=3))
     """
-    from recombine.jobs.train import check
+    from recombine.jobs.job import Job
 
     if seeds < 1:
         raise InputError(f"--seeds cannot be {seeds}: it is how many seeds to run, so at least 1.")
@@ -54,7 +54,7 @@ def compare(
     study = {"variants": variants, "grid": {"seed": list(range(first, first + seeds))}, "baseline": baseline}
     design = expand(given | study, {}, "compare")
     for cell in design.cells:
-        check(*plan.resolve(cell.given))
+        Job(*plan.resolve(cell.given))  # any mistake shows now, before the first run trains
     return conduct(design, folder, plan, on, workers, address)
 
 

@@ -82,7 +82,9 @@ class _Worker:
         self.device, self.threads = device, threads
         # loky takes a worker that grows for one that leaks; ours grows by loading torch and the data.
         env = {"OMP_NUM_THREADS": str(threads), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-        self.pool = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(os.getpid(), log.level), env=env)
+        self.pool = loky.ProcessPoolExecutor(
+            1, initializer=_begin, initargs=(os.getpid(), log.level), env=env
+        )
         self.pid = self.pool.submit(os.getpid)
 
     def submit(self, task: Task) -> Future:

@@ -26,7 +26,9 @@ class OnRay:
             gpus = int(self.device != "cpu" and ray.cluster_resources().get("GPU", 0) > 0)
             # Ray runs a dead worker's task again, and the run then continues from its checkpoint.
             remote = ray.remote(num_cpus=self.threads, num_gpus=gpus, max_retries=RETRIES)(_execute)
-            running = {remote.remote(task, self.threads): task for task in tasks}
+            environment = {"RECOMBINE_CACHE": str(cache_root().resolve())}
+            environment |= {} if self.address else {"HOME": str(Path.home())}
+            running = {remote.remote(task, self.threads, environment): task for task in tasks}
             while running:
                 (finished,), _ = ray.wait(list(running))
                 task = running.pop(finished)
@@ -38,16 +40,14 @@ class OnRay:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
-        shared = {"RECOMBINE_CACHE": str(cache_root().resolve())}
         options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
         if self.address:
             ray = import_extra("ray", "ray")
             try:
-                ray.init(self.address, runtime_env={"env_vars": shared}, **options)
+                ray.init(self.address, **options)
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"Cannot join the Ray cluster at {self.address}: {error}") from error
         else:
-            shared["HOME"] = str(Path.home())
             with offline_ray():
                 ray = import_extra("ray", "ray")
                 cores = self.workers and self.workers * self.threads
@@ -55,7 +55,6 @@ class OnRay:
                     "local",
                     num_cpus=cores,
                     include_dashboard=False,
-                    runtime_env={"env_vars": shared},
                     **options,
                 )
         try:
@@ -84,7 +83,8 @@ class OnRay:
                     ) from error
 
 
-def _execute(task: Task, threads: int) -> None:
+def _execute(task: Task, threads: int, environment: dict[str, str]) -> None:
+    os.environ.update(environment)
     try:
         execute(task, threads=threads)
     except Interrupted:

@@ -14,7 +14,7 @@ from recombine.studies.tasks import Task, execute
 
 ARRAY_SIZE = 1000  # Slurm's default MaxArraySize admits no more
 REQUEUES = 100
-DEFAULTS = {"job_name": "recombine", "time": 240}
+DEFAULTS = {"job_name": "recombine", "time": 240, "additional_parameters": {"requeue": True}}
 
 
 class OnSlurm:

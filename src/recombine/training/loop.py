@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from recombine.data.dataset import Rows
 from recombine.errors import InputError, Interrupted, log
 from recombine.models.network import Network
 from recombine.models.weights import load_weights, weights_of
@@ -19,6 +20,7 @@ from recombine.training.checkpoint import deferred_signals, load_state, save_sta
 from recombine.training.feed import batches_per_epoch, shuffled_batches
 from recombine.training.generations import Generations, Lineage
 from recombine.training.lessons import Lesson
+from recombine.training.machine import Machine
 from recombine.training.monitor import Monitor
 from recombine.training.plan import Phase, rate_factor
 from recombine.training.selection import Judge
@@ -114,12 +116,7 @@ class Trainer:
         _set_modes(student, lesson)
         while at.step < phase.steps and not self._out_of_patience(phase):
             optimizer.param_groups[0]["lr"] = lesson.lr * rate_factor(settings.schedule, at.step, phase.steps)
-            with self.room.machine.autocast():
-                loss = lesson.loss(next(batches))
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            loss_sum += loss.detach()
+            loss_sum += take_step(lesson, next(batches), optimizer, self.room.machine)
             at.step, at.total_steps, at.loss_steps = at.step + 1, at.total_steps + 1, at.loss_steps + 1
             monitor.advance(at.total_steps)
 
@@ -198,6 +195,17 @@ class Trainer:
         }
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
         self.room.machine.restore_random_state(saved["random"])
+
+
+def take_step(
+    lesson: Lesson, batch: Rows, optimizer: torch.optim.Optimizer, machine: Machine
+) -> torch.Tensor:
+    with machine.autocast():
+        loss = lesson.loss(batch)
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    return loss.detach()
 
 
 def make_optimizer(lesson: Lesson, settings: FitSettings) -> torch.optim.Optimizer:

@@ -1,0 +1,1 @@
+"""Measurements behind the docs. `python -m benchmarks` is the speed table."""

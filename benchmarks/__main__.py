@@ -1,0 +1,90 @@
+"""The speed table: each line times recombine and a baseline in turn, several times, and prints their ratio.
+
+Each side lives in a process of its own, so that neither profits from the other's settings.
+"""
+
+import argparse
+import os
+import platform
+import statistics
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import loky
+
+from benchmarks import commands, scale, steps
+
+_work = None
+
+
+def _prepare(setup):
+    global _work
+    _work = setup()
+    return getattr(_work, "flops", None)
+
+
+def _time():
+    began = time.perf_counter()
+    _work()
+    return time.perf_counter() - began
+
+
+class Sides:
+    def __init__(self):
+        self.pools = [
+            loky.ProcessPoolExecutor(1, env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}) for _ in range(2)
+        ]
+
+    def race(self, setups, trials):
+        """The seconds of each side's trials, and the floating-point operations of the work, if known."""
+        pools = self.pools[: len(setups)]
+        flops = [pool.submit(_prepare, setup).result() for pool, setup in zip(pools, setups, strict=True)]
+        rounds = [[pool.submit(_time).result() for pool in pools] for _ in range(trials)]
+        return list(zip(*rounds, strict=True)), flops[-1]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="run the lines whose names hold one of these words")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of public data")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--chemprop", nargs=2, metavar=("PROGRAM", "CHECKPOINT"), help="to time its predict")
+    options = parser.parse_args()
+
+    def wanted(name):
+        return not options.only or any(word in name for word in options.only)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        options.scratch = Path(scratch)
+        os.environ["RECOMBINE_CACHE"] = f"{scratch}/cache"
+        sides = Sides()
+        (seconds,), flops = sides.race([partial(steps.matrix_product, options.device)], 7)
+        rate = flops / min(seconds)
+        print(f"{platform.platform()}, {os.cpu_count()} cores, {options.device}: {rate / 1e9:.0f} GFLOP/s\n")
+        print(
+            "| Work | Ours, s | Baseline, s | Ratio (range) | Of the matrix rate |\n|---|---:|---:|---:|---:|"
+        )
+        for name, trials, *setups in [*steps.lines(options), *commands.lines(options)]:
+            if wanted(name):
+                print(_row(name, *sides.race(setups, trials), rate), flush=True)
+        for name, measure in scale.lines(options):
+            if wanted(name):
+                print(f"\n{name}: {measure()}", flush=True)
+
+
+def _row(name, seconds, flops, rate):
+    ours, *plain = (statistics.median(side) for side in seconds)
+    cells = [name, f"{ours:.3g}", "", "", f"{flops / ours / rate:.0%}" if flops else ""]
+    if plain:
+        ratios = [theirs / mine for mine, theirs in zip(*seconds, strict=True)]
+        cells[2:4] = (
+            f"{plain[0]:.3g}",
+            f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+        )
+    return f"| {' | '.join(cells)} |"
+
+
+if __name__ == "__main__":
+    main()

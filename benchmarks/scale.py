@@ -1,0 +1,123 @@
+"""How time and memory grow with the rows, and what a study of 5,000 runs costs to manage."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from functools import partial
+
+import psutil
+
+from benchmarks.commands import RECOMBINE
+
+
+def lines(options):
+    yield "growth, images", partial(images, options.scratch)
+    yield "growth, molecules", partial(molecules, options.data / "molecules/HIV.csv", options.scratch)
+    yield "memory of predict", partial(predicting, options.data / "molecules/HIV.csv", options.scratch)
+    yield "a study of 5,000 runs", partial(study, options.scratch)
+
+
+def watch(*words):
+    """A command's seconds, and the peak private memory of it and its children. Mapped files do not count."""
+    began, peak = time.perf_counter(), 0
+    process = psutil.Popen(
+        [RECOMBINE, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            uses = [member.memory_info() for member in (process, *process.children(recursive=True))]
+            peak = max(peak, sum(use.rss - use.shared for use in uses))
+        time.sleep(0.05)
+    if process.returncode:
+        raise RuntimeError(f"recombine {' '.join(map(str, words))} ended with {process.returncode}")
+    return f"{time.perf_counter() - began:.1f} s, {peak / 2**20:,.0f} MB"
+
+
+def images(scratch):
+    """Rendering, one epoch, scoring and the page."""
+    flags = ["--model", "monolithic", "--backbone", "cnn4", "--width", 8, "--image-size", 32, "--epochs", 1]
+    return "; ".join(
+        f"{rows:,} rows: "
+        + watch("train", "sprites", "--max-rows", rows, *flags, "--out", scratch / f"i{rows}")
+        for rows in (46_000, 460_000)
+    )
+
+
+def repeated(table, rows, scratch):
+    """The table's molecules over and over. They are parsed anew each time, but are no more varied."""
+    header, *body = table.read_text().splitlines()
+    path = scratch / f"{rows}.csv"
+    path.write_text("\n".join([header, *(body[row % len(body)] for row in range(rows))]))
+    return path
+
+
+def molecules(table, scratch):
+    """Featurizing, the scaffold split, one epoch, scoring and the page."""
+    flags = [
+        "--targets",
+        "HIV_active",
+        "--backbone",
+        "gcn",
+        "--width",
+        32,
+        "--depth",
+        2,
+        "--batch-size",
+        256,
+        "--epochs",
+        1,
+    ]
+    return "; ".join(
+        f"{rows:,} rows: "
+        + watch("train", repeated(table, rows, scratch), *flags, "--out", scratch / f"m{rows}")
+        for rows in (40_000, 400_000)
+    )
+
+
+def predicting(table, scratch):
+    watch(
+        "train",
+        repeated(table, 2000, scratch),
+        "--targets",
+        "HIV_active",
+        "--backbone",
+        "gcn",
+        "--steps",
+        5,
+        "--out",
+        scratch / "p",
+    )
+    return "; ".join(
+        f"{rows:,} rows: "
+        + watch("predict", scratch / "p", repeated(table, rows, scratch), "--out", scratch / "p.csv")
+        for rows in (20_000, 200_000)
+    )
+
+
+def study(scratch):
+    """One run is trained. The others are copies of its files, under their own settings and names."""
+    import recombine
+    from recombine.settings import Settings
+    from recombine.settings.layers import write_config
+    from recombine.studies.grid import read_study
+    from recombine.studies.tasks import Planner
+
+    path, folder = scratch / "study.toml", scratch / "study"
+    path.write_text(
+        'data = "sprites"\nbackbone = "mlp"\nimage_size = 16\nmax_rows = 500\nsteps = 5\n[grid]\n'
+        f"lr = {[k / 1000 for k in range(1, 26)]}\nwidth = {list(range(8, 48))}\nseed = {list(range(5))}\n"
+    )
+    began, plan = time.perf_counter(), Planner(folder)
+    tasks = [plan(given) for given in read_study(path, {}, False).listing()]
+    planning = time.perf_counter() - began
+    template = recombine.train(out=scratch / "template", **tasks[0].settings | {"page": False}).folder
+    for task in tasks:
+        shutil.copytree(template, task.folder, copy_function=os.link)
+        write_config(task.folder / "config.toml", Settings.parse(task.settings).identity())
+    first, again, page = (
+        watch(*words) for words in [["sweep", path, "--out", folder]] * 2 + [["report", folder]]
+    )
+    size = (folder / "report.html").stat().st_size / 1e6
+    return f"planned in {planning:.1f} s; summed up in {first}; relaunched in {again}; page in {page}, {size:.1f} MB"

@@ -1,0 +1,167 @@
+"""Training steps. Each function prepares one side of a line, and returns the work to time."""
+
+import itertools
+import sys
+from functools import partial
+
+import numpy as np
+
+sys.modules["outdated"] = None  # or importing ogb asks PyPI for its newest version
+ROWS = 4096
+
+
+def lines(options):
+    images = {"data": "sprites", "rule": "random", "max_rows": ROWS, "aux_loss": 0, "device": options.device}
+    molhiv = {"data": str(options.data / "molecules/ogbg_molhiv"), "dropout": 0.5, "device": options.device}
+    for name, count, settings in [
+        ("10 steps, resnet-small", 10, {"model": "monolithic", "backbone": "resnet-small"}),
+        (
+            "10 steps, resnet-small, colour",
+            10,
+            {"model": "monolithic", "backbone": "resnet-small", "data": "rooms"},
+        ),
+        ("2 steps, resnet18", 2, {"model": "monolithic", "backbone": "resnet18"}),
+        ("4 steps, ain", 4, {"model": "ain", "backbone": "resnet-small"}),
+        ("4 steps, separate", 4, {"model": "separate", "backbone": "resnet-small"}),
+    ]:
+        yield (
+            name,
+            5,
+            partial(ours, images | settings, count),
+            partial(plain_images, images | settings, count),
+        )
+    for backbone, depth, width, count in [
+        ("gcn", 5, 300, 10),
+        ("gin", 5, 300, 6),
+        ("gcn", 3, 64, 40),
+        ("gin", 3, 64, 40),
+    ]:
+        settings = molhiv | {"backbone": backbone, "depth": depth, "width": width}
+        name = f"{count} molhiv steps, {backbone} {depth}x{width}"
+        yield name, 5, partial(ours, settings, count), partial(plain_graphs, settings, count)
+    pupil = images | {"method": "sem-il", "max_rows": 700}
+    yield (
+        "5 imitation epochs",
+        5,
+        partial(imitation, pupil, cached=True),
+        partial(imitation, pupil, cached=False),
+    )
+
+
+def matrix_product(device):
+    import torch
+
+    matrix = torch.rand(2048, 2048, device=device)
+    return _warm(lambda: (matrix @ matrix)[0, 0].item(), flops=2 * 2048**3)
+
+
+def ours(given, count):
+    from recombine.training.lessons import interaction
+
+    job, room = _job(given)
+    return _warm(_stepper(interaction(room.machine.place(job.blueprint.build()), room), room, count))
+
+
+def imitation(given, cached):
+    """The cached side's time includes filling the cache."""
+    from recombine.training import imitation
+    from recombine.training.feed import batches_per_epoch
+
+    job, room = _job(given)
+    student, teacher = (room.machine.place(job.blueprint.build()) for _ in range(2))
+    count = 5 * batches_per_epoch(len(room.feed), room.settings.batch_size)
+    # A phase that is told that it has one step does not think a cache worth filling.
+    return _warm(
+        lambda: _stepper(imitation.imitation(student, teacher, room, count if cached else 1), room, count)()
+    )
+
+
+def plain_images(given, count):
+    import torch
+
+    from benchmarks.plain_images import PlainModel, Samples, loss
+
+    dataset, settings, rows = _table(given)
+    store = dataset.source.store
+    images = store.open(rows, store.preparation(None)).take(np.arange(len(rows)))
+    levels = [len(target.levels) for target in dataset.targets]
+    model = PlainModel(settings.model, settings.backbone, images.shape[-1], levels).to(settings.device)
+    loader = torch.utils.data.DataLoader(
+        Samples(images, dataset.labels[rows]), settings.batch_size, True, drop_last=True
+    )
+    return _plain_loop(
+        model, loader, lambda batch: loss(model, *(part.to(settings.device) for part in batch)), count
+    )
+
+
+def plain_graphs(given, count):
+    from torch import nn
+    from torch_geometric.loader import DataLoader
+
+    from benchmarks.plain_graphs import PlainNetwork, as_data
+
+    dataset, settings, rows = _table(given)
+    rows = np.random.default_rng(0).choice(rows, ROWS, replace=False)
+    loader = DataLoader(
+        as_data(dataset.source.store.open(rows, {}), dataset.labels[rows]), settings.batch_size, True
+    )
+    backbone = PlainNetwork(settings.backbone, settings.width, settings.depth, settings.dropout)
+    model = nn.Sequential(backbone, nn.Linear(settings.width, 1)).to(settings.device)
+
+    def loss(batch):
+        batch = batch.to(settings.device)
+        return nn.functional.binary_cross_entropy_with_logits(model(batch), batch.y)
+
+    return _plain_loop(model, loader, loss, count)
+
+
+def _table(given):
+    from recombine.jobs.resolve import Resolver
+    from recombine.splits.rules import make_split
+
+    dataset, settings = Resolver()(given)
+    return dataset, settings, make_split(dataset, settings).rows("train")
+
+
+def _job(given):
+    from recombine.jobs.resolve import Resolver
+    from recombine.jobs.train import Job
+    from recombine.training.material import Classroom
+
+    job = Job(*Resolver()(given))
+    return job, Classroom(job.material, job.settings)
+
+
+def _stepper(lesson, room, count):
+    from recombine.training.feed import shuffled_batches
+    from recombine.training.loop import make_optimizer, take_step
+
+    optimizer, size = make_optimizer(lesson, room.settings), room.settings.batch_size
+    # Whole batches only, as the baseline has.
+    batches = shuffled_batches(lesson.rows // size * size, size, [0], 0)
+    return lambda: sum(take_step(lesson, next(batches), optimizer, room.machine) for _ in range(count)).item()
+
+
+def _plain_loop(model, loader, loss, count):
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    optimizer = torch.optim.AdamW(model.parameters())
+    batches = itertools.chain.from_iterable(itertools.repeat(loader))
+
+    def work():
+        for batch in itertools.islice(batches, count):
+            optimizer.zero_grad()
+            (cost := loss(batch)).backward()
+            optimizer.step()
+        cost.item()
+
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return _warm(work, counter.get_total_flops())
+
+
+def _warm(work, flops=None):
+    work()
+    work.flops = flops
+    return work

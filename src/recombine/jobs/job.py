@@ -1,0 +1,108 @@
+"""A run made ready: its split, its inputs, and the model that it will train."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recombine.data import read_source
+from recombine.data.dataset import Dataset, Inputs, Store
+from recombine.data.molecules.store import MoleculeStore, needed_by
+from recombine.errors import InputError, listed, log
+from recombine.jobs.runs import read_weights
+from recombine.models.blueprint import Blueprint
+from recombine.settings import DataSettings, Settings, recipes
+from recombine.splits.grid import with_validation
+from recombine.splits.rules import make_split
+from recombine.splits.split import Part, Split
+from recombine.training.feed import Examples, batches_per_epoch
+from recombine.training.learn import rehearse
+from recombine.training.machine import Machine
+from recombine.training.material import Material
+
+
+class Job:
+    """Making one checks all that can be checked, so that a mistake leaves nothing behind."""
+
+    def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
+        if split is None:
+            split, settings = settle(dataset, settings)
+        store = dataset.source.store
+        assert store is not None
+        self.dataset, self.split, self.settings = dataset, split, settings
+        self.machine = Machine.choose(settings)
+        preparation = store.preparation(settings.image_size)
+        if settings.has_forest and isinstance(store, MoleculeStore):
+            preparation["vectors"] = True
+        self.molecules = store if isinstance(store, MoleculeStore) and store.has_structures else None
+        if self.molecules:
+            self.molecules.prepare(*needed_by(preparation), "fingerprint")
+        self.rows = {
+            part: rows for part in ("train", "valid", "valid-ood", "test") if len(rows := split.rows(part))
+        }
+        self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
+        judged = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]
+        self.material = Material(
+            dataset.targets,
+            self._examples("train"),
+            {part.replace("-", "_"): self._examples(part) for part in judged if part in self.rows},
+            self._unlabelled(store, preparation),
+        )
+        self.blueprint = Blueprint(
+            settings, store.modality, preparation, dataset.targets, self.material.scaling()
+        )
+        self.start = read_weights(Path(settings.init)) if settings.init else None
+        rehearse(self.blueprint, self.material, settings, self.start)
+
+    def _examples(self, part: str) -> Examples:
+        return Examples(
+            self.inputs[part], self.dataset.labels[self.rows[part]], self.dataset.codes[self.rows[part]]
+        )
+
+    def _unlabelled(self, store: Store, preparation: dict[str, Any]) -> Inputs | None:
+        """The extra inputs, less any that are also held out here."""
+        if not self.settings.unlabelled:
+            return None
+        source = read_source(DataSettings(data=self.settings.unlabelled))
+        if source.store is None or source.store.modality != store.modality:
+            raise InputError(f"--unlabelled {source.name} holds no {store.modality}s.")
+        rows = np.arange(len(source.frame))
+        if problems := source.store.problems(rows):
+            log.warning(
+                f"{len(problems):,} unlabelled inputs cannot be read and are left out (rows {listed(problems)})."
+            )
+            rows = np.setdiff1d(rows, list(problems))
+        held_out = np.concatenate([rows for part, rows in self.rows.items() if part != "train"])
+        leaking = np.isin(source.store.identities(rows), store.identities(held_out))
+        if leaking.all():
+            raise InputError(
+                f"--unlabelled {source.name} has no readable input that is not held out by this split."
+            )
+        if leaking.any():
+            log.warning(
+                f"{leaking.sum():,} unlabelled inputs are also validation or test rows, and are left out."
+            )
+        return source.store.open(rows[~leaking], preparation)
+
+
+def settle(dataset: Dataset, settings: Settings) -> tuple[Split, Settings]:
+    """The split, and the default length that follows from it."""
+    split = _with_validation_rows(make_split(dataset, settings), dataset, settings)
+    if not (settings.epochs or settings.steps or settings.interaction_epochs):
+        batches = batches_per_epoch(split.counts["train"], settings.batch_size)
+        settings = settings.model_copy(update={"steps": recipes.default_steps(dataset.modality, batches)})
+    return split, settings
+
+
+def _with_validation_rows(split: Split, dataset: Dataset, settings: Settings) -> Split:
+    """A split file may have only train and test; selection still needs rows of its own."""
+    if not split.counts["valid"]:
+        rows = split.rows("train")
+        rng = np.random.default_rng(settings.split_seed)
+        split.parts[rows] = with_validation(
+            np.zeros(len(rows), bool), dataset.codes[rows], settings.valid_share, rng
+        )
+        if not (split.parts == Part.VALID).any():
+            raise InputError(f"{settings.split} has no valid rows, and too few train rows to draw some from.")
+        log.warning(f"The split has no valid rows, so {split.counts['valid']:,} training rows validate.")
+    return split
