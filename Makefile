@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install test lint zoo wheel demo bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# timm needs torchvision, which needs a newer torch than the pinned one: so an environment of its own.
+.venv-zoo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-zoo
+	.venv-zoo/bin/pip install --quiet --no-compile torch==2.14.1 torchvision==0.29.1 --editable '.[zoo]' pytest hypothesis
+	touch $@
+
+zoo: .venv-zoo/installed
+	.venv-zoo/bin/pytest tests/zoo
+
+wheel: install
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) .ci/try-install dist/recombine-*.whl
+
+demo: install
+	$(BIN)/recombine compare sprites --seeds 1 --image-size 32 --max-rows 12000 --steps 300 --out runs/demo
+
+bench: install
+	$(BIN)/python -m benchmarks $(BENCH)
