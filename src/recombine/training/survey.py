@@ -3,6 +3,7 @@
 The trial is an ordinary run of a throwaway network, in which each target appears once for each view.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,7 +67,9 @@ def survey(blueprint: Blueprint, room: Classroom, steps: int, checkpoints: Path 
     return Survey(settled, spent, {"views": views, "view_errors": errors})
 
 
-def choose_views(names: list[str], fits: dict[str, dict[str, Fit]], given: dict[str, str]) -> dict[str, str]:
+def choose_views(
+    names: list[str], fits: dict[str, dict[str, Fit]], given: Mapping[str, str]
+) -> dict[str, str]:
     """Each target's view: the user's, else the narrowest that fits."""
     views = {name: given.get(name) or _narrowest(fits[name]) for name in names}
     # A crop hides place, size and colour. If no target is one of those, and one needs the backbone anyway,
@@ -102,7 +105,7 @@ def _try_views(
     )
     trial = Material(copies, train, {"valid": judged[0]})
     kept = room.settings.model_dump(include={"model", "seed", "augment", *MachineSettings.model_fields})
-    settings = FitSettings(**kept | TRIAL)
+    settings = FitSettings.parse(kept | TRIAL)
     design = _with_views(
         replace(blueprint, settings=settings, scaling=trial.scaling()), copies, pairs, gauges
     )

@@ -18,7 +18,7 @@ SIDE = 64
 PIXELS_AT_ONCE = 2**18
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 Grid = dict[str, int | tuple[str, ...]]
 # From rows, their level positions by factor and a side, to images [B, side, side, 1 or 3] in 0..1.
 Painter = Callable[[Rows, dict[str, Rows], int], Floats]
