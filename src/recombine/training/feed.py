@@ -80,7 +80,14 @@ class Feed:
     @torch.no_grad()
     def map(self, function: Callable[[Any], Tensor], positions: Rows | None = None) -> Tensor:
         """The function's results on these rows, or on all, without gradients."""
-        return torch.cat([function(self(block)) for block in self.blocks(positions)])
+        rows, done, results = len(self if positions is None else positions), 0, torch.empty(0)
+        for block in self.blocks(positions):
+            result = function(self(block))
+            # One tensor for all: small results kept between large batches fragment the heap without bound.
+            results = results if done else result.new_empty((rows, *result.shape[1:]))
+            results[done : done + len(block)] = result
+            done += len(block)
+        return results
 
     def _resident(self) -> Tensor | None:
         """All the images as bytes on the GPU, where they leave room to train."""

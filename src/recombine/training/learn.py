@@ -92,12 +92,9 @@ def learn(
     )
 
 
-@torch.no_grad()
 def predict_all(model: Network | Ensemble, feed: Feed) -> Predictions:
-    answers = [model.eval().predict(feed(block)) for block in feed.blocks()]
-    values, confidence, spread = (
-        None if parts[0] is None else torch.cat(parts).cpu().double().numpy()
-        for parts in zip(*answers, strict=True)
-    )
-    assert values is not None
-    return Predictions(values, confidence, spread)
+    def answer(batch: Any) -> torch.Tensor:
+        return torch.stack([part for part in model.predict(batch) if part is not None], 1)
+
+    model.eval()
+    return Predictions(*feed.map(answer).cpu().double().numpy().swapaxes(0, 1))

@@ -61,10 +61,10 @@ def _device(name: str) -> torch.device:
 
 
 def _gains_by_bfloat16(device: torch.device) -> bool:
-    """Without matrix units for it, bfloat16 is emulated, and slower than float32."""
+    """Without instructions for it (AVX-512 BF16, AMX), bfloat16 is emulated, and slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and getattr(torch.cpu, "_is_amx_tile_supported", bool)()
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 
 
 def _keep_freed_memory() -> None:
