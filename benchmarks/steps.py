@@ -124,8 +124,8 @@ def _table(given):
 
 
 def _job(given):
+    from recombine.jobs.job import Job
     from recombine.jobs.resolve import Resolver
-    from recombine.jobs.train import Job
     from recombine.training.material import Classroom
 
     job = Job(*Resolver()(given))
