@@ -16,7 +16,7 @@ from recombine.studies.tasks import Task
 
 # Two nodes in one program. Its head comes from `ray.init`: one from `ray start` reports home, statistics or not.
 CLUSTER = """
-import sys, ray, ray.cluster_utils
+import sys, time, ray, ray.cluster_utils
 small = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
 address = ray.init("local", include_dashboard=False, **small).address_info["address"]
 cluster = ray.cluster_utils.Cluster()
@@ -24,7 +24,7 @@ cluster.head_node, cluster.redis_address = ray._private.worker._global_node, Non
 cluster.redis_password = cluster.redis_username = None
 cluster.add_node(wait=False, **small)
 while len(ray.nodes()) < 2:
-    pass
+    time.sleep(0.2)
 print(address, *{each["NodeManagerAddress"] for each in ray.nodes()}, len(ray.nodes()), flush=True)
 sys.stdin.read()
 """

@@ -1,15 +1,17 @@
 """Running a study on Ray: a local instance, or the cluster at an address."""
 
+import atexit
 import logging
 import os
 import site
+import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from recombine.errors import InputError, Interrupted, import_extra
-from recombine.files import cache_root, write_text
+from recombine.files import cache_root, remove, write_text
 from recombine.studies.storage import markers, out_of_reach, refuse_unshared
 from recombine.studies.tasks import Task, execute
 
@@ -51,12 +53,7 @@ class OnRay:
             with offline_ray():
                 ray = import_extra("ray", "ray")
                 cores = self.workers and self.workers * self.threads
-                ray.init(
-                    "local",
-                    num_cpus=cores,
-                    include_dashboard=False,
-                    **options,
-                )
+                ray.init("local", num_cpus=cores, include_dashboard=False, **options)
         try:
             yield ray
         finally:
@@ -98,8 +95,8 @@ def offline_ray() -> Iterator[None]:
     Even with usage statistics off, Ray asks the cloud providers' metadata addresses where it runs, unless it
     finds a cluster description in its home folder. So it gets a home of its own, with one.
     """
-    # Kept, not temporary: Ray reads it some time after it has started.
-    home = cache_root().resolve() / "ray-home"
+    home = Path(tempfile.mkdtemp(prefix="recombine-ray-"))
+    atexit.register(remove, home)  # not sooner: Ray reads it for as long as it runs
     write_text(home / "ray_bootstrap_config.yaml", "provider: {type: local}\n")
     changes = {
         "HOME": str(home),
