@@ -35,3 +35,8 @@ def test_enrichment_does_not_depend_on_the_order_of_ties():
     target, labels = [Target("a", "binary", ("0", "1"))], (np.arange(200) < 10).astype(float)[:, None]
     assert measure(target, labels, np.full((200, 1), 0.3))["enrichment"] == pytest.approx(1)
     assert measure(target, labels, labels)["enrichment"] == pytest.approx(20)
+
+
+def test_a_constant_target_has_no_r2():
+    measures = measure([Target("y", "number")], np.full((3, 1), 0.1), np.zeros((3, 1)))
+    assert "r2" not in measures and measures["mae"] == pytest.approx(0.1)

@@ -82,4 +82,4 @@ def _enrichment(truth: Values, probability: Values) -> float:
 def _errors(truth: Values, guess: Values) -> dict[str, float]:
     mse = float(np.mean((truth - guess) ** 2))
     errors = {"mse": mse, "rmse": mse**0.5, "mae": float(np.mean(np.abs(truth - guess)))}
-    return errors | {"r2": 1 - mse / float(truth.var())} if truth.var() > 0 else errors
+    return errors | {"r2": 1 - mse / float(truth.var())} if np.ptp(truth) and truth.var() else errors
