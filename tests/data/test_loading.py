@@ -29,6 +29,22 @@ def test_a_bare_table_uses_its_attributes_but_no_identifier_or_constant():
     np.testing.assert_array_equal(dataset.labels, dataset.codes)
 
 
+def test_a_users_bookkeeping_is_no_factor_and_the_choice_is_said(caplog):
+    table = pd.concat([GRID] * 4, ignore_index=True).rename(columns={"size": "size_id"})
+    rows = table.index.to_numpy()
+    table = table.assign(
+        image_id=rows // 2,
+        serial=[f"{row}.0" for row in range(1000, 1048)],
+        caption=[f"photo {min(row, 46)}" for row in rows],
+        note=["blurry", "dark", "", "", "", ""] * 8,
+        split=["Train", "Train", "Test"] * 16,
+    )
+    with caplog.at_level("INFO", "recombine"):
+        dataset, _ = load({}, pd.concat([table, table.assign(serial=rows + 2000)[:12]]))
+    assert names(dataset.factors) == ["shape", "colour", "size_id"] and dataset.usable.all()
+    assert "Factors: shape, colour, size_id; not image_id, serial, caption, note, split." in caplog.text
+
+
 def test_a_measurement_is_a_target_when_named_and_else_makes_the_factors_unclear():
     table = GRID.assign(price=np.linspace(0.1, 9.3, 12))
     with pytest.raises(InputError, match=r"'price' is continuous.*--factors"):
@@ -36,6 +52,13 @@ def test_a_measurement_is_a_target_when_named_and_else_makes_the_factors_unclear
     dataset, _ = load({"targets": "Price"}, table)
     assert names(dataset.factors) == ["shape", "colour", "size"]
     assert [(target.name, target.kind) for target in dataset.targets] == [("price", "number")]
+
+
+def test_a_numeric_code_is_a_class_beside_the_other_attributes_and_a_number_alone():
+    together, _ = load({"targets": "shape,colour,size"}, GRID)
+    alone, _ = load({"targets": "size"}, GRID)
+    assert (names(together.factors), together.targets[2].kind) == (["shape", "colour", "size"], "class")
+    assert (names(alone.factors), alone.targets[0].kind) == (["shape", "colour"], "number")
 
 
 def test_a_blank_factor_leaves_its_row_unusable_and_a_blank_target_only_masked():
@@ -78,10 +101,19 @@ def test_data_that_is_not_there_is_met_with_the_likely_fix(tmp_path, monkeypatch
         load({"data": data})
 
 
-@pytest.mark.parametrize("first", ["CC(=O)O,1", "a.png,1"])
-def test_a_table_without_a_header_does_not_lose_its_first_row(tmp_path, first):
-    (tmp_path / "t.csv").write_text(f"{first}\n" * 4)
-    with pytest.raises(InputError, match="has no header"):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CC(=O)O,1\nCCO,0\n",
+        "CO\nCCO\nCC=O\n",
+        "a.png,1\nb.png,0\n",
+        GRID.set_axis(range(101, 113)).to_csv(header=False),
+    ],
+    ids=["molecules", "methanol first", "images", "attributes"],
+)
+def test_a_table_without_a_header_does_not_lose_its_first_row(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match="no header"):
         load({"data": tmp_path / "t.csv"})
 
 

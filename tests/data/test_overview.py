@@ -54,3 +54,8 @@ def test_show_prints_json(capsys):
     with pytest.raises(SystemExit):
         main(["data", "show", "dsprites", "--json"])
     assert json.loads(capsys.readouterr().out)["rows"] == 737_280
+
+
+def test_show_tells_when_the_images_are_not_where_the_table_says(tmp_path):
+    (tmp_path / "t.csv").write_text("file,kind\na.png,x\nb.png,y\n")
+    assert "a.png: no such file" in recombine.data.show(tmp_path / "t.csv", factors="kind").facts["inputs"]

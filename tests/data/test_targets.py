@@ -38,6 +38,10 @@ def test_the_usual_pairs_are_one_yes_no_target_and_a_blank_is_never_no(yes, no, 
         (["0.5", "2", "nan"], {}, "number"),
         (["-1", "0", "1"], {}, "number"),
         (["1", "2", "3"], {"nominal": "y"}, "class"),
+        (["yes", "1", "FALSE"], {}, "binary"),
+        (["+", "-"], {}, "binary"),
+        (["+", "-", "0"], {}, "class"),
+        (["F", "N", "T", "Y"], {}, "class"),
         (["toxic", "safe"], {}, "class"),
         (["yes", "no", "maybe"], {}, "class"),
     ],
@@ -58,7 +62,14 @@ def test_positive_names_the_yes():
 
 @pytest.mark.parametrize(
     "cells",
-    [["1.5", "<0.5", "n.d."], ["1", "n.d.", "0"], ["2", "5 nM"], ["2", "(0.5)", "(3)"], ["2", "inf", "3"]],
+    [
+        ["1.5", "<0.5", "n.d."],
+        ["1", "n.d.", "0"],
+        ["1", "-", "0"],
+        ["2", "5 nM"],
+        ["2", "(0.5)", "(3)"],
+        ["2", "inf", "3"],
+    ],
 )
 def test_a_qualified_number_is_refused_by_name(cells):
     with pytest.raises(InputError, match=re.escape(f"row 1: '{cells[1]}' in column 'y' is not a number")):

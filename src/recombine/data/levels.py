@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine import limits
-from recombine.data.dataset import Factor
+from recombine.data.dataset import Factor, Rows
 from recombine.data.tables.cells import distinct, fold, number, place, spell, to_numbers
 from recombine.errors import InputError, listed
 from recombine.settings import DataSettings
@@ -68,6 +68,10 @@ def make_factor(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
     if order is None and not nominal:
         notes.extend(_doubts(factor))
     return factor
+
+
+def blank_note(name: str, blank: Rows, rows: int) -> str:
+    return f"{len(blank):,} of {rows:,} rows have no {name!r} and are unused (rows {listed(blank)})."
 
 
 def _doubts(factor: Factor) -> Iterator[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from recombine.data import molecules
 from recombine.data.dataset import Dataset, Factor, Source, Target
-from recombine.data.levels import make_factor
+from recombine.data.levels import blank_note, make_factor
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
 from recombine.data.tables import as_table, find_column
@@ -94,13 +94,10 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataS
     elif not factors:
         factors = guess_factors(frame, settings, taken)
         if not factors and not targets and not by:
-            in_files = list(frame.columns) == ["path"]
-            fix = "Take them from the file names with --pattern, as in 'obj{object}__{pose}.png'."
-            fix = (
-                fix
-                if in_files
-                else f"Name them with --factors; the columns are {listed(frame.columns) or 'none'}."
-            )
+            if list(frame.columns) == ["path"]:
+                fix = "Take them from the file names with --pattern, as in 'obj{object}__{pose}.png'."
+            else:
+                fix = f"Name them with --factors; the columns are {listed(frame.columns) or 'none'}."
             raise InputError(f"Found no attributes in {source.name}. {fix}")
     if not settings.task:
         targets = targets or factors
@@ -113,9 +110,7 @@ def _rows_with_every_factor(source: Source, factors: list[Factor], notes: list[s
         if not factor.levels:
             raise InputError(f"Column {factor.name!r} of {source.name} is blank in every row. Leave it out.")
         if len(blank := np.flatnonzero(factor.codes < 0)):
-            notes.append(
-                f"{len(blank):,} rows have no {factor.name!r} and are unused (rows {listed(blank)})."
-            )
+            notes.append(blank_note(factor.name, blank, len(usable)))
             usable[blank] = False
     return usable
 

@@ -18,6 +18,7 @@ from recombine.files import PathLike
 from recombine.settings import DataSettings
 
 _SHOWN_LEVELS = 12
+_TRIED_IMAGES = 5
 
 
 @dataclass
@@ -110,6 +111,9 @@ def _contents(dataset: Dataset, settled: dict[str, Any]) -> dict[str, str]:
         form = source.store.preparation(settled.get("image_size"))
         colours = "grey" if form["channels"] == 1 else "colour"
         facts["inputs"] = f"images{column}, read as {form['side']} x {form['side']} {colours}"
+        first = np.arange(min(len(dataset), _TRIED_IMAGES))
+        if len(problems := source.store.problems(first)) == len(first):
+            facts["inputs"] = f"images{column}, of which the first cannot be read ({problems[0]})"
     else:
         facts["inputs"] = f"molecules{column}" if source.store else "none: a table to split and score"
     if dataset.factors:

@@ -2,45 +2,66 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from recombine.data.dataset import Dataset
 from recombine.data.levels import is_continuous
-from recombine.data.tables.cells import distinct
+from recombine.data.tables.cells import distinct, number
 from recombine.data.targets import kind_of
-from recombine.errors import InputError, listed
+from recombine.errors import InputError, listed, log
 from recombine.settings import DataSettings
 
 _MOST_FACTORS = 12
+_FEW_LEVELS = 12
 _IDENTIFIER = re.compile(r"(.*[ _.-])?(id|idx|index|cid|row)", re.IGNORECASE)
 
 
 def guess_factors(frame: pd.DataFrame, settings: DataSettings, taken: set[str | None]) -> list[str]:
-    """Every column that varies and repeats, but for those `taken` and for targets that are no class."""
+    """Every column that looks like an attribute, but for those `taken` and for targets that are no class."""
     targets = settings.targets or []
     declared = {*settings.bins, *settings.order, *settings.nominal}
-    found = []
-    for name in frame.columns:
-        if name in taken:
-            continue
-        values = set(distinct(frame[name])[1]) - {""}
-        if name in declared:
-            found.append(name)
-        elif is_continuous(frame[name]) and any("." in text for text in values):
-            if name not in targets:
-                raise InputError(
-                    f"Column {name!r} is continuous, so the factors are not clear. Name them with "
-                    f"--factors (from {listed(frame.columns)}), or cut it into levels with --bins {name}=5."
-                )
-        elif 1 < len(values) < (frame[name] != "").sum() and not is_continuous(frame[name]):
-            found.append(name)
+    columns = [name for name in frame.columns if name not in taken]
+    for name in columns:
+        if name not in declared and name not in targets and _is_measurement(frame[name]):
+            raise InputError(
+                f"Column {name!r} is continuous, so the factors are not clear. Name them with "
+                f"--factors (from {listed(frame.columns)}), or cut it into levels with --bins {name}=5."
+            )
+    found = [name for name in columns if name in declared or _is_attribute(frame[name])]
     attributes = [name for name in found if name not in targets or kind_of(frame[name]) == "class"]
-    found = attributes if len(attributes) > 1 else found
+    # Where the attributes themselves are predicted, the numeric codes among the targets are attributes too.
+    if len(attributes) > 1 and not set(attributes) <= set(targets):
+        found = attributes
     if len(found) > _MOST_FACTORS:
         raise InputError(
             f"Any of {len(found)} columns could be a factor: {listed(found)}. Choose with --factors."
         )
+    if len(found) > 1 and all(name in distinct(frame[name])[1] for name in found):
+        raise InputError(
+            f"The table seems to have no header: {listed(map(repr, found))} are values of their columns. "
+            "Add a first line that names the columns; if these are their names, give them as --factors."
+        )
+    if found and (others := [name for name in columns if name not in found and name not in targets]):
+        log.info(f"Factors: {listed(found, 12)}; not {listed(others)}. To choose others, use --factors.")
     return found
+
+
+def _is_measurement(column: pd.Series) -> bool:
+    """Continuous, and with fractions: whole numbers that never repeat are taken for identifiers."""
+    return is_continuous(column) and any((number(text) or 0) % 1 for text in distinct(column)[1])
+
+
+def _is_attribute(column: pd.Series) -> bool:
+    """Whether it varies and repeats, unlike a name, a note or the parts of the user's own split."""
+    codes, spellings = distinct(column)
+    values = {text.casefold() for text in spellings if text}
+    filled = sum(count for text, count in zip(spellings, np.bincount(codes), strict=True) if text)
+    names_parts = values & {"train", "training"} and values & {"test", "testing", "val", "valid"}
+    if names_parts or filled * 2 < len(column) or not 1 < len(values) < filled or is_continuous(column):
+        return False
+    rows_a_level = 10 if _IDENTIFIER.fullmatch(str(column.name)) else 2
+    return len(values) <= max(_FEW_LEVELS, filled / rows_a_level)
 
 
 def guess_targets(frame: pd.DataFrame, taken: set[str | None]) -> list[str]:

@@ -88,16 +88,19 @@ def _read_arrays(path: Path) -> Source:
 def table_source(frame: pd.DataFrame, path: Path | None, column: str | None, cache: bool = True) -> Source:
     """A table with the images or molecules in its `column`, which is sought if it is not named."""
     name = path.name if path else "the table"
+    guessed = not column
     column = find_column(frame, column) if column else _input_column(frame)
     if column is None:
         return Source(name, frame)
-    if _input_column(pd.DataFrame({"header": [column]})):
+    if _input_column(pd.DataFrame({"header": [column]})) or (
+        guessed and molecules.is_spelt_as_smiles(column)
+    ):
         raise InputError(
             f"{name} has no header: {column!r} is a value. Add a first line that names the columns."
         )
     if is_path_column(frame[column]) or _names_a_file(frame, column, path):
         return Source(name, frame, table_store(frame, column, path, cache), {"input": column})
-    return Source(name, frame, molecules.smiles_store(frame, column, cache), {"input": column})
+    return Source(name, frame, molecules.MoleculeStore(frame[column], cache), {"input": column})
 
 
 def _input_column(frame: pd.DataFrame) -> str | None:

@@ -1,6 +1,7 @@
 """From a column's cells to a target: yes or no, a class, or a number."""
 
 import re
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ from recombine.settings import DataSettings
 
 Labelled = tuple[Target, NDArray[np.float64]]
 
-_NO_AND_YES = [
+_MIXABLE = [
     ("0", "1"), ("false", "true"), ("no", "yes"), ("inactive", "active"), ("negative", "positive"),
-    ("n", "y"), ("f", "t"), ("neg", "pos"), ("-", "+"), ("-1", "1"),
+    ("n", "y"), ("neg", "pos"),
 ]  # fmt: skip
+# Beside other answers, a dash may be a blank, -1 a third grade and a letter anything.
+_NO_AND_YES = [*_MIXABLE, ("f", "t"), ("-", "+"), ("-1", "1")]
 # A number with a qualifier, a separator, a unit or an accountant's sign: the column was meant to be numeric.
 _NEARLY_A_NUMBER = re.compile(
     r"[<>≤≥~=$€£ (]*[-+\u2212]?[0-9.,]*[0-9](?:[eE][-+]?[0-9]+)?(?:[-)%]| \S{1,6})?"
@@ -54,8 +57,7 @@ def kind_of(column: pd.Series) -> str:
     codes, spellings = distinct(column)
     counts = np.bincount(codes)
     filled = [i for i, text in enumerate(spellings) if text.casefold() not in MISSING]
-    signed_scale = {-1.0, 0.0} <= {number(spellings[i]) for i in filled[:20]}
-    if len(filled) <= 20 and not signed_scale and all(_answer(spellings[i]) is not None for i in filled):
+    if len(filled) <= 20 and _are_answers({level_key(spellings[i]) for i in filled}):
         # 'none' beside 'yes' alone is an answer rather than a blank, so such a column is a class.
         one_word = len(filled) == 1 and number(spellings[filled[0]]) is None
         return "class" if one_word and "none" in map(str.casefold, spellings) else "binary"
@@ -64,6 +66,12 @@ def kind_of(column: pd.Series) -> str:
     ]
     mostly = counts[numeric].sum() * 2 >= counts[filled].sum() or len(numeric) * 2 > len(filled)
     return "number" if mostly else "class"
+
+
+def _are_answers(keys: set[Hashable]) -> bool:
+    """Whether these are one pair, or a mixture of the pairs that cannot mean anything else."""
+    mixed = {level_key(word) for pair in _MIXABLE for word in pair}
+    return keys <= mixed or any(keys <= set(map(level_key, pair)) for pair in _NO_AND_YES)
 
 
 def _answer(text: str) -> float | None:

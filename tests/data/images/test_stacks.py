@@ -122,3 +122,11 @@ def test_a_changed_file_is_converted_again(tmp_path):
     for images in (IMAGES, IMAGES[:5] // 2):
         np.savez(tmp_path / "a.npz", images=images)
         np.testing.assert_array_equal(pixels(tmp_path / "a.npz"), images)
+
+
+def test_two_arrays_that_the_same_names_fit_are_both_kept(tmp_path):
+    classes = np.array([[0, 1], [1, 0], [1, 1]])
+    images = np.zeros((3, 8, 8), np.uint8)
+    np.savez(tmp_path / "a.npz", images=images, classes=classes, values=classes + 5, names=["a", "b"])
+    frame = read_source(DataSettings(data=tmp_path / "a.npz")).frame
+    assert frame.iloc[0].to_dict() == {"a": 0, "b": 1, "values_0": 5, "values_1": 6}

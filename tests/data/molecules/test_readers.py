@@ -39,6 +39,20 @@ def test_unreadable_rows_are_left_out_and_counted(table, caplog):
     assert "2 of 4 molecules cannot be read" in dataset.notes[0] and "rows 1, 3" in caplog.text
 
 
+def test_blank_assays_are_missing_even_where_a_whole_column_is(table):
+    dataset = table("smiles,a,b / CCO,1, / CCN,, / CCC,,", targets="a,b")
+    np.testing.assert_array_equal(dataset.labels, [[1, np.nan], [np.nan, np.nan], [np.nan, np.nan]])
+    assert dataset.usable.all() and dataset.notes == ["No row has a label for 'b'."]
+
+
+def test_a_changed_table_gets_new_graphs(table):
+    rows = np.arange(1)
+    sizes = [
+        table(f"smiles,y / {text},1").source.store.open(rows, {}).take(rows).sizes for text in ("CCO", "C=O")
+    ]
+    assert sizes == [3, 2]
+
+
 def test_strict_refuses_them_by_row_and_value(table):
     with pytest.raises(InputError, match=r"t\.csv.*Row 1 holds 'C1CC'.*--strict"):
         table("smiles,y / CCO,1 / C1CC,0 / CCN,1", strict=True)
@@ -101,6 +115,7 @@ def test_substructures_and_smarts_become_factors():
     [
         ({"factors": "fr_benzene,NumAromaticRings"}, "nested.*fr_benzene also has NumAromaticRings"),
         ({"factors": "fr_pyridine,n", "smarts": "n=[#7]"}, "nested"),
+        ({"factors": "fr_pyridin,fr_ketone"}, "Did you mean 'fr_pyridine'"),
         ({"smarts": "gold=[Au]"}, "No molecule"),
         ({"smarts": "broken=[C"}, "not valid SMARTS"),
         ({"smarts": "active=C"}, "already has a column"),

@@ -133,9 +133,14 @@ def tanimoto(smiles):
     return np.array([DataStructs.BulkTanimotoSimilarity(one, prints) for one in prints])
 
 
+def nearest(store, rows, others):
+    fingerprints = store.packed("fingerprint")
+    return similarity.Neighbours.among(fingerprints, others).nearest(fingerprints, rows)
+
+
 def test_nearest_similarity_is_rdkits(monkeypatch):
     monkeypatch.setattr(similarity, "BLOCK", 16)
-    found = MoleculeStore([*SMILES, "C1CC"]).nearest_similarity(np.arange(217), ROWS[::5])
+    found = nearest(MoleculeStore([*SMILES, "C1CC"]), np.arange(217), ROWS[::5])
     np.testing.assert_allclose(found[:-1], tanimoto(SMILES)[:, ::5].max(axis=1), atol=1e-6)
     assert np.isnan(found[-1])
 
@@ -145,7 +150,7 @@ def test_similarity_counts_past_255_shared_bits():
     large = "".join(rng.choice(["C", "N", "O", "S", "C(F)", "C(=O)", "P(Cl)"], 300))
     store = MoleculeStore([large, "C"])
     assert store.packed("fingerprint").counts(ROWS[:1]) > 255
-    assert store.nearest_similarity(ROWS[:1], ROWS[:2]) == 1
+    assert nearest(store, ROWS[:1], ROWS[:2]) == 1
 
 
 def test_a_molecule_joins_the_first_founder_near_it(monkeypatch):
@@ -161,3 +166,9 @@ def test_a_molecule_joins_the_first_founder_near_it(monkeypatch):
 def test_a_drawing_holds_none_of_the_users_text():
     drawing = MoleculeStore(["CC(=O)O[AlH3](O)O |$<script>;$| <script>"]).drawing(0)
     assert drawing.startswith("<svg") and "<path" in drawing and "script" not in drawing
+
+
+def test_molecules_without_bonds_make_a_whole_batch():
+    batch = graphs_of(["C", "O", "[Na+]"])
+    assert batch.sizes.tolist() == [1, 1, 1] and batch.atoms[:, 0].tolist() == [5, 7, 10]
+    assert batch.sources.shape == batch.targets.shape == batch.bonds.shape == (0,)

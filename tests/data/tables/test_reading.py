@@ -133,6 +133,7 @@ def test_messages_count_the_lines_of_the_file_and_rows_count_data(read):
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
+        (CLEAN * 2, "line 5 repeats the header"),
         ("y, y\n1,2\n", "2 columns called 'y'"),
         ("smiles,y\nCCO,0,5\nCCN,1,5\n", "line 2: '5' lies beyond"),
         ('a,b\n1,2\n"3,4\n5,6\n', r"line 3: a quote"),

@@ -110,7 +110,10 @@ def read_stack(path: Path, arrays: dict[str, Array]) -> Source:
     columns: dict[str, NDArray] = {}
     for key, array in arrays.items():
         if array.shape[0] == store.count and len(array.shape) <= 2 and array.shape[1:] <= (_MOST_LABELS,):
-            columns |= _columns(key.rpartition("/")[2], array.read(), names)
+            values = array.read()
+            found = _columns(key.rpartition("/")[2], values, names)
+            # Under its full key where the names are taken, as by classes beside values.
+            columns |= _columns(key, values, None) if found.keys() & columns else found
     frame = pd.DataFrame(columns, index=pd.RangeIndex(store.count))
     return Source(path.name, frame, store)
 

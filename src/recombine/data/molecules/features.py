@@ -49,6 +49,7 @@ _ATOM_COLUMNS = [
 _ORDER = _Slots(BOND_SLOTS[0], _named(Chem.BondType, "SINGLE DOUBLE TRIPLE AROMATIC"))
 _STEREO = _Slots(BOND_SLOTS[1], _named(Chem.BondStereo, "STEREONONE STEREOZ STEREOE STEREOCIS STEREOTRANS"))
 _MORGAN = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=FINGERPRINT_BITS)
+_DIGITS = bytes.maketrans(b"01", b"\0\1")
 
 
 def atoms(molecule: Mol) -> bytes:
@@ -94,9 +95,6 @@ def fingerprint(molecule: Mol) -> bytes:
 
 def keys(molecule: Mol) -> bytes:
     return rdMolDescriptors.GetMACCSKeysFingerprint(molecule).ToBitString().encode().translate(_DIGITS)
-
-
-_DIGITS = bytes.maketrans(b"01", b"\0\1")
 
 
 def descriptors(molecule: Mol) -> bytes:

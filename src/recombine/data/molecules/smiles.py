@@ -29,10 +29,14 @@ def find_smiles_column(frame: pd.DataFrame) -> str | None:
     return found[0] if found else None
 
 
+def is_spelt_as_smiles(text: str) -> bool:
+    return bool(_SMILES.fullmatch(text[:200]))
+
+
 def _holds_smiles(column: pd.Series) -> bool:
     """Judged by spelling alone, so that a table of other things never loads RDKit."""
     words = [text.split()[0][:200] for text in map(str, column.head(200).dropna()) if text.strip()]
-    matches = [word for word in words if _SMILES.fullmatch(word)]
+    matches = [word for word in words if is_spelt_as_smiles(word)]
     # Grades (B, C), answers (no, NO) and codes (C101, S-12) are spelt like small molecules.
     telling = [word for word in matches if re.search(r"[=(\[]|[Cc]\d?[Cc]\d?[A-Za-z]|CCO|CCN", word)]
     return len(matches) > 0.7 * len(words) and len(telling) > 0.3 * len(words)

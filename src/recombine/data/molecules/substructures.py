@@ -9,6 +9,7 @@ import pandas as pd
 from recombine.data.dataset import Source
 from recombine.data.molecules.kinds import SMARTS, SUBSTRUCTURES
 from recombine.data.molecules.store import MoleculeStore
+from recombine.data.tables import find_column
 from recombine.errors import InputError
 
 
@@ -19,7 +20,9 @@ def with_substructures(source: Source, names: Iterable[str], smarts: Mapping[str
     for name, pattern in smarts.items():
         _check_pattern(name, pattern, frame)
     known = {name: name for name in SUBSTRUCTURES} | {name: SMARTS + text for name, text in smarts.items()}
-    features = {name: known[name] for name in names if name in known and name not in frame}
+    offered = frame.head(0).assign(**dict.fromkeys(known, ""))
+    names = [find_column(offered, name) for name in names]
+    features = {name: known[name] for name in names if name not in frame}
     if not features:
         return frame
     rows = np.arange(len(store))

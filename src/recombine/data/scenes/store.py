@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.data.dataset import Inputs, Rows, Store
+from recombine.data.images.store import Images, map_array, write_array
 from recombine.files import cached, digest
 
 # Raise this when a painter's output changes, so that caches and runs of the old pictures are not reused.
@@ -22,17 +23,6 @@ Floats = NDArray[np.floating[Any]]
 Grid = dict[str, int | tuple[str, ...]]
 # From rows, their level positions by factor and a side, to images [B, side, side, 1 or 3] in 0..1.
 Painter = Callable[[Rows, dict[str, Rows], int], Floats]
-
-
-@dataclass
-class Painted:
-    pixels: NDArray[np.uint8]
-
-    def __len__(self) -> int:
-        return len(self.pixels)
-
-    def take(self, positions: Rows) -> NDArray[np.uint8]:
-        return np.asarray(self.pixels[positions])
 
 
 @dataclass
@@ -64,16 +54,12 @@ class SceneStore(Store):
         side, channels = preparation["side"], preparation["channels"]
 
         def build(folder: Path) -> None:
-            # Plain writes, so that a full disk is an error and not a bus fault in a memory map.
-            with (folder / "pixels.npy").open("wb") as file:
-                header = {"descr": "|u1", "fortran_order": False, "shape": (len(rows), side, side, channels)}
-                np.lib.format.write_array_header_1_0(file, header)
-                step = max(1, PIXELS_AT_ONCE // side**2)
-                for start in range(0, len(rows), step):
-                    file.write(self._render(rows[start : start + step], side, channels).tobytes())
+            step = max(1, PIXELS_AT_ONCE // side**2)
+            blocks = (self._render(rows[i : i + step], side, channels) for i in range(0, len(rows), step))
+            write_array(folder / "pixels.npy", (len(rows), side, side, channels), blocks)
 
         key = digest(self.stamp(), side, channels, rows.astype(np.int64).tobytes())
-        return Painted(np.load(cached(f"{self.name}-{key}", build) / "pixels.npy", mmap_mode="r"))
+        return Images(map_array(cached(f"{self.name}-{key}", build) / "pixels.npy"), np.arange(len(rows)))
 
     def _render(self, rows: Rows, side: int, channels: int) -> NDArray[np.uint8]:
         sizes = [spec if isinstance(spec, int) else len(spec) for spec in self.grid.values()]

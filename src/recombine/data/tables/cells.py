@@ -81,8 +81,8 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     """The column that the user means by `name`: case, spaces and underscores are forgiven."""
     if name in frame.columns:
         return name
-    wanted = _bare(name)
-    found = [column for column in frame.columns if _bare(column) == wanted]
+    wanted = bare(name)
+    found = [column for column in frame.columns if bare(column) == wanted]
     if len(found) == 1:
         return found[0]
     if found:
@@ -91,7 +91,8 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     raise InputError(f"{origin.name + ': ' if origin else ''}{unknown('column', name, frame.columns)}")
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
+    """The same for names that differ only as `fold` allows, or in spaces, underscores and hyphens."""
     return re.sub(r"[ _-]", "", fold(name))
 
 

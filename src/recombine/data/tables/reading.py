@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recombine import limits
-from recombine.data.tables.cells import Origin, plain_numbers, spell
+from recombine.data.tables.cells import Origin, place, plain_numbers, spell
 from recombine.data.tables.header import find_header, name_columns
 from recombine.data.tables.text import SAMPLE, in_blocks, read_records
 from recombine.errors import InputError, log
@@ -48,6 +48,7 @@ def read_chunks(path: PathLike, rows: int) -> Iterator[pd.DataFrame]:
             frame = pa.table(columns, table.column_names).to_pandas()
             frame.index = pd.RangeIndex(done, done + len(frame))
             frame.attrs["origin"] = origin
+            _refuse_repeated_header(frame)
             done += len(frame)
             yield frame
     if not done:
@@ -61,6 +62,18 @@ def as_table(frame: pd.DataFrame) -> pd.DataFrame:
     sample = [list(map(spell, row)) for row in frame.head(SAMPLE).itertuples(index=False)]
     columns = name_columns("The table", list(map(spell, frame.columns)), sample)
     return frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1).reset_index(drop=True)
+
+
+def _refuse_repeated_header(frame: pd.DataFrame) -> None:
+    repeats = frame
+    for name in frame.columns:
+        if (repeats := repeats[repeats[name] == name]).empty:
+            return
+    if len(frame.columns) > 1:
+        raise InputError(
+            f"{place(frame, repeats.index[0])} repeats the header. If files were joined, remove that line; "
+            "if the table has no header, add one; if these are real values, rename a column."
+        )
 
 
 @contextmanager
