@@ -5,6 +5,7 @@ import pytest
 from recombine.data import load
 from recombine.data.dataset import Dataset, Source
 from recombine.data.molecules import MoleculeStore
+from recombine.data.molecules.similarity import Neighbours
 from recombine.errors import InputError
 from recombine.settings import TableSettings
 from recombine.splits.rules import make_split
@@ -46,7 +47,8 @@ def test_scaffold_half_drops_the_training_molecules_most_like_the_rest():
 def test_cluster_tests_further_from_training_than_random_does():
     def nearness(rule):
         dataset, split = split_of(assay(), rule=rule, test_share=0.2)
-        return dataset.source.store.nearest_similarity(split.rows("test"), split.rows("train")).mean()
+        prints = dataset.source.store.packed("fingerprint")
+        return Neighbours.among(prints, split.rows("train")).nearest(prints, split.rows("test")).mean()
 
     assert nearness("cluster") < nearness("random") - 0.05
 
@@ -85,3 +87,18 @@ def test_a_table_of_mostly_one_scaffold_is_sent_to_another_rule():
 def test_scaffold_needs_molecules():
     with pytest.raises(InputError, match="needs molecules"):
         split_of(assay().drop(columns="smiles"), rule="scaffold")
+
+
+def test_a_later_measurement_of_a_trained_molecule_is_unused_and_that_is_said():
+    frame = pd.DataFrame({"smiles": ["C" * n + "O" for n in range(1, 20)] + ["OCC"], "day": range(20)})
+    _, split = split_of(frame.assign(active=frame.day % 2), rule="time", by="day")
+    assert split.rows("unused").tolist() == [19]
+    assert "1 of 20 molecules repeat one on another side" in split.notes[0]
+
+
+def test_valid_ood_takes_no_copy_of_a_training_molecule():
+    frame = pd.concat([assay().assign(solvent=name) for name in "abc"], ignore_index=True)
+    frame["plate"] = frame.index % 4
+    _, split = split_of(frame, rule="scaffold", factors="solvent,plate", valid_ood="random")
+    assert not set(frame.smiles[split.rows("train")]) & set(frame.smiles[split.rows("valid-ood")])
+    assert "repeat one on another side" in split.notes[0]

@@ -126,3 +126,10 @@ def test_valid_ood_holds_unseen_combinations_of_seen_levels(kind):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(recombine.InputError, match=message):
         recombine.split(grid(a=3, b=3, copy=4), factors="a,b", **settings)
+
+
+def test_factors_and_levels_are_forgiven_as_columns_and_cells_are():
+    table = grid(Wall_Hue=4, x=3, y=3, copy=2)
+    options = {"pair": "wall hue,X", "hard": ["wall-hue=1.0", "x=0"], "keep_levels": "Y=2"}
+    split = recombine.split(table, factors="Wall_Hue,x,y", rule="pairwise", **options)
+    assert split.rows("test").tolist() == table.query("Wall_Hue == 1 and x == 0 and y != 1").index.tolist()

@@ -92,6 +92,18 @@ def test_every_rule_covers_the_table_repeats_and_keeps_its_promise(rule, seed):
     assert promise(table, split)
 
 
+def test_a_group_stays_whole_however_it_is_spelt_and_blanks_are_reported():
+    videos = [spelling.format(n) for n in range(10) for spelling in ("{}", "{}.0", " {} ")]
+    split = recombine.split(pd.DataFrame({"video": [*videos, ""]}), rule="group", by="video")
+    assert split.details["groups"] == 10 and not np.ptp(split.parts[:30].reshape(10, 3), axis=1).any()
+    assert split.notes == ["1 of 31 rows have no 'video' and are unused (rows 30)."]
+
+
+def test_a_setting_that_the_rule_ignores_is_pointed_out(caplog):
+    recombine.split(ragged(0), factors=FACTORS, by="video")
+    assert "The orthotopic rule ignores --by; it is for --rule group or time." in caplog.text
+
+
 def test_the_seed_moves_the_split():
     first, second = (recombine.split(ragged(0), factors=FACTORS, rule="random", seed=seed) for seed in (0, 1))
     assert not np.array_equal(first.parts, second.parts)
@@ -112,7 +124,15 @@ def test_max_rows_leaves_the_rest_unused():
 
 
 @pytest.mark.parametrize(
-    "spelling", ["2024-{m:02}-{d:02}", "{d}.{m}.2024", "{m}/{d}/2024", "2024/{m}/{d} 08:30"]
+    "spelling",
+    [
+        "2024-{m:02}-{d:02}",
+        "{d}.{m}.2024",
+        "{m}/{d}/2024",
+        "2024/{m}/{d} 08:30",
+        "{d}/{m}/2024 8:30",
+        "{d}-{m}-2024",
+    ],
 )
 def test_dates_are_read_however_they_are_spelt(spelling):
     days = [spelling.format(m=m, d=d) for d in (20, 3) for m in range(1, 6)]
@@ -124,7 +144,8 @@ def test_dates_are_read_however_they_are_spelt(spelling):
     ("days", "message"),
     [
         (["01/02/2024", "02/01/2024", "03/03/2024"], "day-first or month-first"),
-        (["2024-01-01", "soon"], "'soon'"),
+        (["2024-01-01", "soon"], "row 1: 'soon'"),
+        (["01/02/24", "02/01/24", "03/03/24"], "Write dates as"),
     ],
 )
 def test_doubtful_dates_are_refused(days, message):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset
+from recombine.errors import InputError
 from recombine.splits.grid import Codes, combination_ids
 from recombine.splits.split import Split
 
@@ -32,6 +33,8 @@ def shared_factors(train: Codes, test: Codes) -> NDArray[np.int64]:
 
 def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
     train, test = split.rows("train"), split.rows("test")
+    if not len(test):
+        raise InputError("This split has no test rows, so there is nothing to audit.")
     findings: dict[str, Any] = {"counts": split.counts}
     if dataset.factors:
         codes = dataset.codes

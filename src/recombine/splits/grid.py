@@ -1,10 +1,13 @@
 """Index arithmetic on level positions: `codes` is always [rows, factors]."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset
-from recombine.errors import InputError
+from recombine.data.dataset import Dataset, Factor
+from recombine.data.tables.cells import bare
+from recombine.errors import InputError, unknown
 from recombine.splits.split import Part, Parts
 
 Codes = NDArray[np.integer]
@@ -21,12 +24,19 @@ def combination_ids(codes: Codes) -> NDArray[np.int64]:
     return np.unique(ids, return_inverse=True)[1]
 
 
-def require_factors(dataset: Dataset, rule: str, count: int = 1) -> None:
+def require_factors(dataset: Dataset, what: str, count: int = 1) -> None:
     if len(dataset.factors) < count:
-        raise InputError(
-            f"The {rule} rule needs at least {count} factor{'s' * (count > 1)}, and there are "
-            f"{len(dataset.factors)}. Name the columns to split on with --factors."
-        )
+        needed = "factors" if count == 1 else f"at least {count} factors"
+        raise InputError(f"{what} needs {needed}. Name the columns to split on with --factors.")
+
+
+def find_factor(factors: Sequence[Factor], name: str) -> int:
+    """The position of the factor that the user means, forgiven as a column's name is."""
+    names = [factor.name for factor in factors]
+    found = [i for i, known in enumerate(names) if bare(known) == bare(name)]
+    if not found:
+        raise unknown("factor", name, names)
+    return names.index(name) if name in names else found[0]
 
 
 def share_of(count: int, share: float) -> int:

@@ -5,7 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset, Rows
+from recombine.data.levels import blank_note, level_key
 from recombine.data.tables import find_column
+from recombine.data.tables.cells import distinct
+from recombine.data.tables.dates import to_moments
 from recombine.errors import InputError
 from recombine.settings import SplitSettings
 from recombine.splits.grid import combination_ids, require_factors, share_of, with_validation
@@ -22,7 +25,7 @@ def random(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random
 
 def combinations(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
     """See a random share of the combinations (Ren et al. 2023); validate on whole ones of those."""
-    require_factors(dataset, "combinations")
+    require_factors(dataset, "The combinations rule")
     ids = combination_ids(dataset.codes[rows])
     count = int(ids.max()) + 1
     share = 1 - settings.test_share if settings.test_share else settings.train_share
@@ -36,15 +39,18 @@ def combinations(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.
 def group(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
     """Keep each group of a column, such as one object or one video, on one side."""
     cells = _cells(dataset, rows, settings, "group")
-    ids, names = pd.factorize(cells.str.casefold().where(cells != ""))
-    ranks = np.where(ids < 0, np.nan, rng.permutation(len(names) + 1)[ids])
-    return Split(_in_order(ranks, settings), "group", {"by": cells.name, "groups": len(names)})
+    codes, spellings = distinct(cells)
+    ids, names = pd.factorize(np.array([level_key(text) if text else None for text in spellings], object))
+    ranks = np.where(ids < 0, np.nan, rng.permutation(len(names) + 1)[ids])[codes]
+    details = {"by": cells.name, "groups": len(names)}
+    return Split(_in_order(ranks, settings), "group", details, _blanks(cells))
 
 
 def time(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
     """Test on the latest rows and validate on those just before. Equal times stay together."""
     cells = _cells(dataset, rows, settings, "time")
-    return Split(_in_order(_moments(cells), settings), "time", {"by": cells.name})
+    ranks = to_moments(dataset.source.frame, cells)
+    return Split(_in_order(ranks, settings), "time", {"by": cells.name}, _blanks(cells))
 
 
 def _cells(dataset: Dataset, rows: Rows, settings: SplitSettings, rule: str) -> pd.Series:
@@ -54,35 +60,9 @@ def _cells(dataset: Dataset, rows: Rows, settings: SplitSettings, rule: str) -> 
     return frame[find_column(frame, settings.by)].iloc[rows].astype("string").fillna("").str.strip()
 
 
-def _moments(cells: pd.Series) -> NDArray[np.float64]:
-    """Numbers or dates as numbers, NaN for a blank. Day and month are never guessed."""
-    filled = cells.where(cells != "")
-    numbers = pd.to_numeric(filled, errors="coerce")
-    if numbers.count() == filled.count():
-        return numbers.to_numpy(float, na_value=np.nan)
-    tidy = filled.str.replace(r"^(\d{1,4})[./](\d{1,2})[./](\d{1,4})", r"\1-\2-\3", regex=True)
-    formats = (
-        "ISO8601",
-        "%d-%m-%Y",
-        "%m-%d-%Y",
-        "%d-%b-%Y",
-        "%d %b %Y",
-        "%d %B %Y",
-        "%b %d, %Y",
-        "%B %d, %Y",
-    )
-    readings = [pd.to_datetime(tidy, format=spelling, errors="coerce", utc=True) for spelling in formats]
-    whole = [reading.rank(method="dense") for reading in readings if reading.count() == filled.count()]
-    if whole and all(reading.equals(whole[0]) for reading in whole):
-        return whole[0].to_numpy(float, na_value=np.nan)
-    doubtful = filled.dropna() if whole else filled[max(readings, key=pd.Series.count).isna()].dropna()
-    problem = (
-        "could be day-first or month-first" if whole else "is neither a number nor a date like the others"
-    )
-    raise InputError(
-        f"Column {cells.name!r}, row {doubtful.index[0]}: {doubtful.iloc[0]!r} {problem}. "
-        "Write dates as 2024-02-01."
-    )
+def _blanks(cells: pd.Series) -> list[str]:
+    blank = cells.index[cells == ""].to_numpy()
+    return [blank_note(str(cells.name), blank, len(cells))] if len(blank) else []
 
 
 def _in_order(ranks: NDArray[np.float64], settings: SplitSettings) -> Parts:

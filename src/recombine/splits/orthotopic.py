@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from recombine.data.dataset import Dataset, Factor, Rows
+from recombine.data.levels import match_levels
 from recombine.errors import InputError, listed, unknown
 from recombine.settings import SplitSettings
 from recombine.splits import thresholds as choose
-from recombine.splits.grid import Codes, Mask, require_factors, with_validation
+from recombine.splits.grid import Codes, Mask, find_factor, require_factors, with_validation
 from recombine.splits.split import Part, Split
 
 TEST_SHARE = 0.4
@@ -24,11 +26,11 @@ def held_out(codes: Codes, thresholds: Sequence[int], c: int) -> Mask:
 
 def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
     factors, c = dataset.factors, settings.c
-    require_factors(dataset, "orthotopic")
+    require_factors(dataset, "The orthotopic rule")
     if c >= len(factors):
         raise InputError(
             f"With {len(factors)} factor{'s' * (len(factors) > 1)}, c={c} holds nothing out, so the test side "
-            f"would be empty. Take --c below {len(factors)}, name more --factors, or use --rule random."
+            f"would be empty. Take --c {len(factors) - 1}, name more --factors, or use --rule random."
         )
     grid = _Grid(factors, dataset.codes[rows], settings)
     if not grid.complete(c):
@@ -43,18 +45,17 @@ def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.ra
 
 
 def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
-    require_factors(dataset, "pairwise", 2)
+    require_factors(dataset, "The pairwise rule", 2)
     names = [factor.name for factor in dataset.factors]
-    pair = settings.pair or names
-    if len(set(pair)) != 2 or len(pair) != 2:
+    columns = [find_factor(dataset.factors, name) for name in settings.pair or names]
+    if len(set(columns)) != 2 or len(columns) != 2:
         raise InputError(
             f"The pairwise rule needs two different factors, as in --pair {names[0]},{names[1]}. "
             "`recombine compare` runs every pair when none is given."
         )
-    columns = [_position(name, names, "factor") for name in pair]
     # Thresholds and hard levels may be given for every factor, so that all pairs can share them.
     narrowed: dict[str, object] = {
-        "hard": {n: v for n, v in settings.hard.items() if n in pair or n not in names}
+        "hard": {n: v for n, v in settings.hard.items() if find_factor(dataset.factors, n) in columns}
     }
     if settings.thresholds and len(settings.thresholds) == len(names) > 2:
         narrowed["thresholds"] = [settings.thresholds[column] for column in columns]
@@ -82,11 +83,13 @@ class _Grid:
             _check(settings.thresholds, factors)
             self.thresholds, self.given = list(settings.thresholds), list(range(len(factors)))
         for name, values in settings.hard.items():
-            self._name_hard(_position(name, [factor.name for factor in factors], "factor"), values)
+            self._name_hard(find_factor(factors, name), values)
 
     def _name_hard(self, column: int, values: list[str]) -> None:
         factor = self.factors[column]
-        hard = [_position(value, factor.levels, f"level of {factor.name}") for value in values]
+        hard = match_levels(pd.Series(values), factor.levels)
+        if (hard < 0).any():
+            raise unknown(f"level of {factor.name}", values[hard.argmin()], factor.levels)
         order = np.argsort(np.isin(np.arange(len(factor.levels)), hard), kind="stable")
         self.codes = self.codes.copy()
         self.codes[:, column] = np.argsort(order)[self.codes[:, column]]
@@ -118,13 +121,6 @@ class _Grid:
         if not self.settings.hard:
             details["thresholds"] = self.thresholds
         return Split(parts, rule, details)
-
-
-def _position(name: str, known: Sequence[str], what: str) -> int:
-    folded = [candidate.casefold() for candidate in known]
-    if name not in known and name.casefold() not in folded:
-        raise unknown(what, name, known)
-    return list(known).index(name) if name in known else folded.index(name.casefold())
 
 
 def _check(thresholds: list[int], factors: list[Factor]) -> None:

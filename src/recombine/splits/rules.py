@@ -8,6 +8,7 @@ import numpy as np
 from recombine.data.dataset import Dataset, Rows
 from recombine.errors import InputError, listed, log
 from recombine.settings import SplitSettings, TableSettings
+from recombine.settings.base import flag
 from recombine.splits import groups, levels, molecules, orthotopic
 from recombine.splits.grid import combination_ids, give_back_lost_levels, require_factors, share_of
 from recombine.splits.sample import sample
@@ -43,8 +44,16 @@ RULES: dict[str, Rule] = {
     "cluster": molecules.cluster,
     "official": official,
 }
-# These keep the copies of a molecule together by themselves, or are not ours to change.
-KEEP_REPEATS_TOGETHER = ("scaffold", "scaffold-half", "cluster", "official")
+# These keep the copies of a molecule together by themselves. An official split is not ours to change.
+KEEP_REPEATS_TOGETHER = ("scaffold", "scaffold-half", "cluster")
+# Settings that only some rules read. A warning and no error, since a study may share them among rules.
+READ_BY = {
+    "by": ("group", "time"),
+    "pair": ("pairwise",),
+    "thresholds": ("orthotopic", "pairwise"),
+    "hard": ("orthotopic", "pairwise"),
+    "train_share": ("combinations",),
+}
 
 
 def default_rule(dataset: Dataset, task: str | None = None) -> str:
@@ -63,7 +72,7 @@ def make_split(dataset: Dataset, settings: TableSettings) -> Split:
     else:
         split = _by_rule(dataset, settings.rule or default_rule(dataset, settings.task), settings)
     _refuse_empty_side(split)
-    split.notes = [*_unseen_levels(dataset, split), *_one_sided_targets(dataset, split)]
+    split.notes += [*_unseen_levels(dataset, split), *_one_sided_targets(dataset, split)]
     for note in split.notes:
         log.warning(note)
     return split
@@ -72,17 +81,21 @@ def make_split(dataset: Dataset, settings: TableSettings) -> Split:
 def _by_rule(dataset: Dataset, rule: str, settings: SplitSettings) -> Split:
     if settings.valid_ood == "nested" and rule not in ("orthotopic", "pairwise"):
         raise InputError(f"--valid-ood nested needs the orthotopic or pairwise rule, not {rule}. Use random.")
+    for name, rules in READ_BY.items():
+        if rule not in rules and getattr(settings, name) != SplitSettings.model_fields[name].default:
+            log.warning(f"The {rule} rule ignores {flag(name)}; it is for --rule {' or '.join(rules)}.")
     rows = sample(dataset, settings)
     rng = np.random.default_rng(settings.split_seed)
     split = RULES[rule](dataset, rows, settings, rng)
     if settings.valid_ood == "random":
         require_factors(dataset, "--valid-ood")
         _hold_random_combinations(split.parts, dataset.codes[rows], rng)
-    if dataset.source.store and dataset.modality == "molecule" and rule not in KEEP_REPEATS_TOGETHER:
-        _join_repeats(split.parts, dataset.source.store.identities(rows), may_move=rule == "random")
     parts = np.full(len(dataset), Part.UNUSED, np.int8)
     parts[rows] = split.parts
     split.parts = parts
+    together = rule == "official" or (rule in KEEP_REPEATS_TOGETHER and settings.valid_ood == "none")
+    if dataset.source.store and dataset.modality == "molecule" and not together:
+        _join_repeats(split, rows, dataset.source.store.identities(rows))
     return split
 
 
@@ -95,19 +108,26 @@ def _hold_random_combinations(parts: Parts, codes: np.ndarray, rng: np.random.Ge
     give_back_lost_levels(parts, codes, Part.VALID_OOD, np.where(outside_test, ids, -1))
 
 
-def _join_repeats(parts: Parts, identities: np.ndarray, may_move: bool) -> None:
+def _join_repeats(split: Split, rows: Rows, identities: np.ndarray) -> None:
     """Copies follow the one nearest to training; where that would break the rule, they go unused."""
-    _, ids = np.unique(identities, return_inverse=True)
+    parts, ids = split.parts[rows], np.unique(identities, return_inverse=True)[1]
     first = np.full(ids.max() + 1, Part.UNUSED, np.int8)
     np.minimum.at(first, ids, parts)
     apart = (parts != first[ids]) & (parts != Part.UNUSED)
-    parts[apart] = first[ids][apart] if may_move else Part.UNUSED
+    if split.rule == "random":
+        split.parts[rows[apart]] = first[ids][apart]
+    elif apart.any():
+        split.parts[rows[apart]] = Part.UNUSED
+        split.notes.append(
+            f"{apart.sum():,} of {len(split.parts):,} molecules repeat one on another side of the split, "
+            f"and are unused (rows {listed(rows[apart])})."
+        )
 
 
 def _refuse_empty_side(split: Split) -> None:
     counts = split.counts
     needed = {"file": ("train", "test"), "official": ("train", "valid")}.get(
-        split.rule, ("train", "valid", "test")
+        split.rule, ("train", "test", "valid")
     )
     for part in needed:
         if not counts[part]:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from recombine.data.dataset import Dataset, Rows
-from recombine.errors import InputError, unknown
+from recombine.errors import InputError
 from recombine.settings import SplitSettings
-from recombine.splits.grid import combination_ids, require_factors
+from recombine.splits.grid import combination_ids, find_factor, require_factors
 
 
 def sample(dataset: Dataset, settings: SplitSettings) -> Rows:
@@ -13,12 +13,10 @@ def sample(dataset: Dataset, settings: SplitSettings) -> Rows:
     # A stream of its own, so that every rule is handed the same sample.
     rng = np.random.default_rng([settings.split_seed, 1])
     kept = dataset.usable.copy()
-    factors = {factor.name: factor for factor in dataset.factors}
     for name, count in settings.keep_levels.items():
-        if name not in factors:
-            raise unknown("factor in --keep-levels", name, factors)
-        size = len(factors[name].levels)
-        kept &= np.isin(factors[name].codes, np.linspace(0, size - 1, min(count, size)).round())
+        factor = dataset.factors[find_factor(dataset.factors, name)]
+        size = len(factor.levels)
+        kept &= np.isin(factor.codes, np.linspace(0, size - 1, min(count, size)).round())
     rows = np.flatnonzero(kept)
     if not len(rows):
         raise InputError(f"{dataset.source.name} has no row that can be used.")

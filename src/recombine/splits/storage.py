@@ -8,21 +8,30 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset
+from recombine.data.levels import level_key, match_levels
+from recombine.data.molecules import MoleculeStore
 from recombine.data.tables import find_column, place, read_table, write_table
+from recombine.data.tables.cells import bare, distinct, fold, number
 from recombine.errors import InputError, listed, unknown
 from recombine.files import digest, read_json, write_json
-from recombine.splits.split import PARTS, Split
+from recombine.splits.split import PARTS, Parts, Split
 
-SPELLINGS = {part: code for code, part in enumerate(PARTS)} | {
-    "val": PARTS.index("valid"),
-    "validation": PARTS.index("valid"),
-    "valid_ood": PARTS.index("valid-ood"),
+SPELLINGS = {part: part for part in PARTS} | {
+    "training": "train",
+    "val": "valid",
+    "validation": "valid",
+    "dev": "valid",
+    "valid_ood": "valid-ood",
+    "testing": "test",
 }
+COLUMN = "column "  # how a fingerprint's key starts, before the column's name
 
 
 def write_split(path: Path, split: Split, dataset: Dataset, settings: dict[str, Any]) -> None:
     parts = pd.Categorical.from_codes(split.parts, pd.Index(PARTS))
     write_table(pd.DataFrame({"row": np.arange(len(parts)), "part": parts}), path)
+    columns = [factor.name for factor in dataset.factors]
+    columns += [split.details["by"]] if split.rule == "group" else []
     write_json(
         path.with_suffix(".json"),
         {
@@ -31,7 +40,7 @@ def write_split(path: Path, split: Split, dataset: Dataset, settings: dict[str, 
             "counts": split.counts,
             "notes": [*dataset.notes, *split.notes],
             "settings": settings,
-            "fingerprint": fingerprint(dataset),
+            "fingerprint": fingerprint(dataset, columns),
         },
     )
 
@@ -43,33 +52,48 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def read_split(path: Path, dataset: Dataset) -> Split:
+    """From a table of `row` and `part`, or from the data's own table where that has a column of parts."""
     frame = read_table(path)
-    rows = row_numbers(frame, path)
-    if len(rows) != len(dataset) or rows.max(initial=-1) >= len(dataset):
-        raise InputError(
-            f"{path} has {len(rows):,} rows (up to row {rows.max(initial=0):,}), but {dataset.source.name} has "
-            f"{len(dataset):,}. It was made for another table: split this one again."
+    origin = dataset.source.frame.attrs.get("origin")
+    is_the_data = origin is not None and Path(origin.name).resolve() == path.resolve()
+    rows = np.arange(len(frame)) if is_the_data else row_numbers(frame, path)
+    if len(rows) != len(dataset) or rows.max() >= len(dataset):
+        counted_from_one = (len(rows), rows.min(), rows.max()) == (len(dataset), 1, len(dataset))
+        fix = (
+            "Count its rows from 0."
+            if counted_from_one
+            else "It was made for another table: split this one again."
         )
-    codes, spellings = pd.factorize(frame[find_column(frame, "part")].fillna(""))
-    for spelling in spellings:
-        if spelling.strip().casefold() not in SPELLINGS:
-            raise unknown(f"part in {path}:", spelling, PARTS)
+        raise InputError(
+            f"{path} has {len(rows):,} rows (up to row {rows.max():,}), but {dataset.source.name} has "
+            f"{len(dataset):,} (up to row {len(dataset) - 1:,}). {fix}"
+        )
     parts = np.empty(len(rows), np.int8)
-    parts[rows] = np.array([SPELLINGS[spelling.strip().casefold()] for spelling in spellings])[codes]
+    parts[rows] = _parts(frame)
 
     record = read_record(path)
-    now = fingerprint(dataset)
-    if changed := [
-        name for name, then in record.get("fingerprint", {}).items() if now.get(name, then) != then
-    ]:
+    then = record.get("fingerprint", {})
+    now = fingerprint(dataset, [key.removeprefix(COLUMN) for key in then if key.startswith(COLUMN)])
+    if changed := [key for key in now if now[key] != then.get(key, now[key])]:
         raise InputError(
-            f"{path} was made for another table: both have {len(rows):,} rows, but they differ in "
-            f"{listed(changed)}. Split this one again, or delete {path.with_suffix('.json').name} to use it anyway."
+            f"{path} was made for another table, or for these rows in another order: both have {len(rows):,} "
+            f"rows, but they differ in {listed(changed)}. Split this one again, or delete "
+            f"{path.with_suffix('.json').name} to use it anyway."
         )
     split = Split(parts, "file")
     if record.get("counts") == split.counts:  # else the CSV was edited, and the record no longer describes it
         split.rule, split.details = record["rule"], record["details"]
     return split
+
+
+def _parts(frame: pd.DataFrame) -> Parts:
+    names = {fold(name) for name in frame.columns}
+    cells = frame[find_column(frame, "split" if "split" in names and "part" not in names else "part")]
+    found = match_levels(cells, list(SPELLINGS))
+    if (found < 0).any():
+        row = int((found < 0).argmax())
+        raise InputError(f"{place(frame, row)}: {unknown('part', cells.iloc[row][:60], PARTS)}")
+    return np.array([PARTS.index(part) for part in SPELLINGS.values()], np.int8)[found]
 
 
 def row_numbers(frame: pd.DataFrame, path: object) -> NDArray[np.int64]:
@@ -93,16 +117,23 @@ def row_numbers(frame: pd.DataFrame, path: object) -> NDArray[np.int64]:
     return rows
 
 
-def fingerprint(dataset: Dataset) -> dict[str, str]:
-    """A hash for each column that a split rests on. It ignores how levels are spelt and ordered."""
+def fingerprint(dataset: Dataset, columns: list[str]) -> dict[str, str]:
+    """A hash for the molecules, and for each of these columns that the table has."""
+    frame, store = dataset.source.frame, dataset.source.store
+    present = {bare(name): name for name in frame.columns}
     hashes = {
-        f"{factor.name} ({len(factor.levels)} levels)": digest(
-            pd.factorize(factor.codes)[0].astype("<i8").tobytes()
-        )
-        for factor in dataset.factors
+        COLUMN + name: _hash_cells(frame[name if name in frame else present[bare(name)]])
+        for name in columns
+        if bare(name) in present
     }
-    if dataset.modality == "molecule":
-        frame = dataset.source.frame
-        for name in frame.columns[frame.columns.str.casefold() == "smiles"]:
-            hashes["smiles"] = digest("\n".join(frame[name].fillna("").str.strip()).encode())
+    if isinstance(store, MoleculeStore):
+        hashes["smiles"] = digest("\n".join(store.texts).encode(errors="replace"))
     return hashes
+
+
+def _hash_cells(column: pd.Series) -> str:
+    """The same after a spreadsheet has changed case, leading zeros or a number's last digits."""
+    codes, spellings = distinct(column)
+    keys = [level_key(text) if (value := number(text)) is None else f"{value:.6g}" for text in spellings]
+    merged, values = pd.factorize(np.array(keys, object))
+    return digest(values.tolist(), merged[codes].astype("<i8").tobytes())

@@ -17,7 +17,6 @@ from recombine.data.dataset import Rows, Store
 from recombine.data.molecules import kinds
 from recombine.data.molecules.graphs import GraphInputs
 from recombine.data.molecules.packed import Chunk, Packed, Writer, writing
-from recombine.data.molecules.similarity import Neighbours
 from recombine.errors import InputError, listed, log
 from recombine.files import cache_root, digest, remove
 
@@ -101,11 +100,6 @@ class MoleculeStore(Store):
             [self.packed(name).single(rows) for name in VECTOR[1:]]
         )
         return vectors
-
-    def nearest_similarity(self, rows: Rows, others: Rows) -> NDArray[np.float32]:
-        """Each row's Tanimoto similarity to the nearest of `others`."""
-        fingerprints = self.packed("fingerprint")
-        return Neighbours.among(fingerprints, others).nearest(fingerprints, rows)
 
     def drawing(self, row: int) -> str:
         """The molecule as an <svg> element."""
