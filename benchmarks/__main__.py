@@ -50,6 +50,7 @@ def main():
     parser.add_argument("only", nargs="*", help="run the lines whose names hold one of these words")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of public data")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", default="auto", help="ours; the baselines keep PyTorch's float32")
     parser.add_argument("--chemprop", nargs=2, metavar=("PROGRAM", "CHECKPOINT"), help="to time its predict")
     options = parser.parse_args()
 
@@ -60,9 +61,7 @@ def main():
         options.scratch = Path(scratch)
         os.environ["RECOMBINE_CACHE"] = f"{scratch}/cache"
         sides = Sides()
-        (seconds,), flops = sides.race([partial(steps.matrix_product, options.device)], 7)
-        rate = flops / min(seconds)
-        print(f"{platform.platform()}, {os.cpu_count()} cores, {options.device}: {rate / 1e9:.0f} GFLOP/s\n")
+        rate = _matrix_rate(sides, options)
         print(
             "| Work | Ours, s | Baseline, s | Ratio (range) | Of the matrix rate |\n|---|---:|---:|---:|---:|"
         )
@@ -72,6 +71,21 @@ def main():
         for name, measure in scale.lines(options):
             if wanted(name):
                 print(f"\n{name}: {measure()}", flush=True)
+
+
+def _matrix_rate(sides, options):
+    """Operations a second, in the precision that we train in."""
+    from recombine.settings import MachineSettings
+    from recombine.training.machine import Machine
+
+    machine = Machine.choose(MachineSettings(device=options.device, precision=options.precision))
+    precision = "bfloat16" if machine.bfloat16 else "float32"
+    (seconds,), flops = sides.race([partial(steps.matrix_product, options.device, precision)], 9)
+    rate = flops / min(seconds)
+    print(
+        f"{platform.platform()}, {os.cpu_count()} cores, {options.device}: {rate / 1e9:.0f} GFLOP/s in {precision}\n"
+    )
+    return rate
 
 
 def _row(name, seconds, flops, rate):

@@ -38,14 +38,14 @@ def command(*words):
 
 
 def featurize(table, fresh):
-    from recombine.data.molecules import smiles_store
+    from recombine.data.molecules import MoleculeStore
     from recombine.data.tables import read_table
 
     def work():
         if fresh:
             os.environ["RECOMBINE_CACHE"] = tempfile.mkdtemp(dir=Path(os.environ["RECOMBINE_CACHE"]).parent)
         frame = read_table(table)
-        smiles_store(frame, "smiles").open(np.arange(len(frame)), {})
+        MoleculeStore(frame["smiles"]).open(np.arange(len(frame)), {})
 
     if not fresh:
         work()

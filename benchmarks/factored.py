@@ -39,7 +39,6 @@ def disguises(npz: Path, out: Path) -> Iterator[str]:
         if not (out / f"{name}.npz").exists():
             np.savez_compressed(out / f"{name}.npz", **arrays)
     plain = {"factors": "shape,scale,x,y", "thresholds": "2,3,7,7"}
-    yield line(out, "plain", data=npz, **plain)
     yield line(out, "inverted", data=out / "inverted.npz", **plain)
     yield line(out, "renamed", data=out / "renamed.npz", **plain | {"thresholds": "7,7,2,3", "nominal": "x"})
 

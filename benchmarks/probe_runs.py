@@ -29,13 +29,10 @@ def main(molecules, *studies):
     source, lines = read_ogb(Path(molecules)), []
     for metrics in sorted(path for study in studies for path in Path(study).glob("runs/*/metrics.json")):
         settings, (model, blueprint) = Run(metrics.parent).settings, load_model(metrics.parent)
-        if (
-            settings["backbone"] != "gin"
-            or settings["method"] == "baseline-plus"
-            or settings["rule"] == "scaffold-half"
-        ):
+        if settings["backbone"] != "gin" or settings["rule"] == "scaffold-half":
             continue
-        task = f"{Path(settings['data']).stem}, {len(settings['targets'])} tasks, {settings.get('max_rows', 'all')} rows"
+        size = f"{len(settings['targets'])} tasks, {settings.get('max_rows', 'all')} rows"
+        task = f"{Path(settings['data']).stem}, {size}"
         lines.append((task, settings["method"], probe(model, source)))
         if settings["method"] == "baseline":
             baseline = blueprint

@@ -1,21 +1,31 @@
 """How time and memory grow with the rows, and what a study of 5,000 runs costs to manage."""
 
+import itertools
 import os
 import shutil
 import subprocess
 import time
+import zipfile
+import zlib
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+import h5py
+import numpy as np
 import psutil
 
 from benchmarks.commands import RECOMBINE
+
+GCN = ["--targets", "HIV_active", "--backbone", "gcn"]
 
 
 def lines(options):
     yield "growth, images", partial(images, options.scratch)
     yield "growth, molecules", partial(molecules, options.data / "molecules/HIV.csv", options.scratch)
     yield "memory of predict", partial(predicting, options.data / "molecules/HIV.csv", options.scratch)
+    yield "memory of MPI3D", partial(mpi3d, options.scratch)
+    yield "memory of 3D Shapes", partial(shapes3d, options.scratch)
     yield "a study of 5,000 runs", partial(study, options.scratch)
 
 
@@ -55,20 +65,7 @@ def repeated(table, rows, scratch):
 
 def molecules(table, scratch):
     """Featurizing, the scaffold split, one epoch, scoring and the page."""
-    flags = [
-        "--targets",
-        "HIV_active",
-        "--backbone",
-        "gcn",
-        "--width",
-        32,
-        "--depth",
-        2,
-        "--batch-size",
-        256,
-        "--epochs",
-        1,
-    ]
+    flags = [*GCN, "--width", 32, "--depth", 2, "--batch-size", 256, "--epochs", 1]
     return "; ".join(
         f"{rows:,} rows: "
         + watch("train", repeated(table, rows, scratch), *flags, "--out", scratch / f"m{rows}")
@@ -77,23 +74,56 @@ def molecules(table, scratch):
 
 
 def predicting(table, scratch):
-    watch(
-        "train",
-        repeated(table, 2000, scratch),
-        "--targets",
-        "HIV_active",
-        "--backbone",
-        "gcn",
-        "--steps",
-        5,
-        "--out",
-        scratch / "p",
-    )
+    watch("train", repeated(table, 2000, scratch), *GCN, "--steps", 5, "--out", scratch / "p")
     return "; ".join(
         f"{rows:,} rows: "
         + watch("predict", scratch / "p", repeated(table, rows, scratch), "--out", scratch / "p.csv")
         for rows in (20_000, 200_000)
     )
+
+
+def mpi3d(scratch):
+    """A stand-in of the official size and layout, 12.7 GB unpacked, with one block of images over and over."""
+    path, block = scratch / "mpi3d.npz", _stripes(1600)
+    header = {"descr": "|u1", "fortran_order": False, "shape": (1_036_800, 64, 64, 3)}
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("images.npy", "w", force_zip64=True) as file,
+    ):
+        np.lib.format.write_array_header_1_0(file, header)
+        for _ in range(1_036_800 // len(block)):
+            file.write(block.data)
+    return _fetch_and_train("mpi3d-toy", path, scratch)
+
+
+def shapes3d(scratch):
+    """The same for 3D Shapes, whose chunks each hold a few pixels of 15,000 images."""
+    path, sizes = scratch / "3dshapes.h5", (10, 10, 10, 8, 4, 15)
+    with h5py.File(path, "w") as file:
+        file["labels"] = np.indices(sizes).reshape(6, -1).T.astype(float)
+        images = file.create_dataset(
+            "images", (480_000, 64, 64, 3), "u1", chunks=(15_000, 4, 4, 1), compression=1
+        )
+        chunk = zlib.compress(np.ascontiguousarray(_stripes(15_000)[:, :4, :4, :1]), 1)
+        for corner in itertools.product(
+            range(0, 480_000, 15_000), range(0, 64, 4), range(0, 64, 4), range(3)
+        ):
+            images.id.write_direct_chunk(corner, chunk)
+    return _fetch_and_train("3dshapes", path, scratch)
+
+
+def _stripes(count):
+    return np.broadcast_to(np.arange(count).astype(np.uint8)[:, None, None, None], (count, 64, 64, 3)).copy()
+
+
+def _fetch_and_train(name, path, scratch):
+    """A short run, which still scores every test row."""
+    fetching = watch("data", "fetch", name, "--from", path)
+    training = watch(
+        "train", name, "--backbone", "cnn4", "--width", 4, "--steps", 100, "--out", scratch / name
+    )
+    shutil.rmtree(Path(os.environ["RECOMBINE_CACHE"]), ignore_errors=True)
+    return f"converted in {fetching}; trained in {training}"
 
 
 def study(scratch):

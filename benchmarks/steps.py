@@ -11,25 +11,19 @@ ROWS = 4096
 
 
 def lines(options):
-    images = {"data": "sprites", "rule": "random", "max_rows": ROWS, "aux_loss": 0, "device": options.device}
-    molhiv = {"data": str(options.data / "molecules/ogbg_molhiv"), "dropout": 0.5, "device": options.device}
-    for name, count, settings in [
-        ("10 steps, resnet-small", 10, {"model": "monolithic", "backbone": "resnet-small"}),
-        (
-            "10 steps, resnet-small, colour",
-            10,
-            {"model": "monolithic", "backbone": "resnet-small", "data": "rooms"},
-        ),
-        ("2 steps, resnet18", 2, {"model": "monolithic", "backbone": "resnet18"}),
-        ("4 steps, ain", 4, {"model": "ain", "backbone": "resnet-small"}),
-        ("4 steps, separate", 4, {"model": "separate", "backbone": "resnet-small"}),
+    machine = {"device": options.device, "precision": options.precision}
+    images = machine | {"data": "sprites", "rule": "random", "max_rows": ROWS, "aux_loss": 0}
+    molhiv = machine | {"data": str(options.data / "molecules/ogbg_molhiv"), "dropout": 0.5}
+    for model, backbone, data, count in [
+        ("monolithic", "resnet-small", "sprites", 20),
+        ("monolithic", "resnet-small", "rooms", 20),
+        ("monolithic", "resnet18", "sprites", 2),
+        ("ain", "resnet-small", "sprites", 6),
+        ("separate", "resnet-small", "sprites", 6),
     ]:
-        yield (
-            name,
-            5,
-            partial(ours, images | settings, count),
-            partial(plain_images, images | settings, count),
-        )
+        settings = images | {"model": model, "backbone": backbone, "data": data}
+        name = f"{count} {data} steps, {model} {backbone}"
+        yield name, 5, partial(ours, settings, count), partial(plain_images, settings, count)
     for backbone, depth, width, count in [
         ("gcn", 5, 300, 10),
         ("gin", 5, 300, 6),
@@ -40,18 +34,13 @@ def lines(options):
         name = f"{count} molhiv steps, {backbone} {depth}x{width}"
         yield name, 5, partial(ours, settings, count), partial(plain_graphs, settings, count)
     pupil = images | {"method": "sem-il", "max_rows": 700}
-    yield (
-        "5 imitation epochs",
-        5,
-        partial(imitation, pupil, cached=True),
-        partial(imitation, pupil, cached=False),
-    )
+    yield "10 imitation epochs", 5, *(partial(imitation, pupil, cached) for cached in (True, False))
 
 
-def matrix_product(device):
+def matrix_product(device, precision):
     import torch
 
-    matrix = torch.rand(2048, 2048, device=device)
+    matrix = torch.rand(2048, 2048, device=device, dtype=getattr(torch, precision))
     return _warm(lambda: (matrix @ matrix)[0, 0].item(), flops=2 * 2048**3)
 
 
@@ -69,7 +58,7 @@ def imitation(given, cached):
 
     job, room = _job(given)
     student, teacher = (room.machine.place(job.blueprint.build()) for _ in range(2))
-    count = 5 * batches_per_epoch(len(room.feed), room.settings.batch_size)
+    count = 10 * batches_per_epoch(len(room.feed), room.settings.batch_size)
     # A phase that is told that it has one step does not think a cache worth filling.
     return _warm(
         lambda: _stepper(imitation.imitation(student, teacher, room, count if cached else 1), room, count)()

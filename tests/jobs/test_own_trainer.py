@@ -102,3 +102,31 @@ def test_fit_trains_a_copy_of_ones_own_module():
     model = recombine.fit(backbone, x[:200], y[:200], valid=(x[200:250], y[200:250]), **options)
     assert (model.predict(x[250:]).values[:, 0] - y[250:]).square().mean() < 0.05 * y.var()
     assert torch.equal(backbone[0].weight, before)
+
+
+@pytest.fixture
+def grid(tmp_path):
+    table = pd.DataFrame(
+        {"shape": list("abc") * 20, "colour": list("wxyz") * 15, "safe": [0, 0, 1, 1, 1] * 12}
+    )
+    recombine.split(table, factors="shape,colour", out=tmp_path / "split.csv")
+    return table, tmp_path / "split.csv"
+
+
+def test_score_reads_respelt_headers_and_names_an_attribute_that_is_left_out(grid, caplog):
+    table, split = grid
+    predictions = pd.DataFrame({"Row": table.index, "Pred Shape": table["shape"]})
+    assert recombine.score(table, split=split, predictions=predictions)["test"]["accuracy"] == {"shape": 1}
+    assert "no predictions of colour" in caplog.text
+
+
+def test_zeros_and_ones_are_not_guessed_where_zero_is_positive(grid):
+    table, split = grid
+    predictions = pd.DataFrame({"row": table.index, "pred_safe": 1 - table["safe"]})
+    with pytest.raises(recombine.InputError, match="the opposite"):
+        recombine.score(table, split=split, predictions=predictions, positive="safe=0")
+    predictions["pred_safe"] *= 0.9
+    assert (
+        recombine.score(table, split=split, predictions=predictions, positive="safe=0")["test"]["roc_auc"]
+        == 1
+    )

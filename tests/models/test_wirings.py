@@ -1,13 +1,18 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from benchmarks import plain_images
 from recombine.data.dataset import Target
+from recombine.data.images.store import Images
 from recombine.models import FPE, SEM
 from recombine.models.backbones import IMAGE_BACKBONES
 from recombine.models.blueprint import Blueprint
 from recombine.models.weights import count_parameters, load_weights, weights_of
 from recombine.settings import ModelSettings
+from recombine.training.feed import Feed
+from recombine.training.machine import Machine
 
 TARGETS = [Target(name, "class", tuple("abc"), ordered=True) for name in "wxyz"]
 
@@ -63,3 +68,39 @@ def test_fpe_codes_are_frozen_and_alike_for_neighbouring_ordered_levels():
     # The kernel of a normal with variance var, at a distance of 0.4: exp(-2 pi^2 var 0.16).
     assert cosines.diagonal(1).mean() == pytest.approx(0.53, abs=0.1)
     assert nominal(nominal.codes).diagonal(1).mean() == pytest.approx(0.04, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "backbone"),
+    [
+        ("monolithic", "resnet18"),
+        ("monolithic", "resnet-small"),
+        ("ain", "resnet-small"),
+        ("separate", "resnet-small"),
+    ],
+)
+def test_the_fast_path_gives_the_loss_and_gradients_of_the_plain_one(model, backbone):
+    cpu = torch.device("cpu")
+    fast = Machine(cpu).place(build(64, model=model, backbone=backbone).double())
+    plain = plain_images.PlainModel(model, backbone, 3, [3] * 4).double()
+    heads = [torch.cat([getattr(head, name) for head in fast.heads.readouts]) for name in ("weight", "bias")]
+    body = list(fast.wiring.parameters())
+    plain_body = [*plain.own.parameters(), *plain.shared.parameters()]
+    for theirs, ours in zip(plain_body, body, strict=True):
+        theirs.data.copy_(ours)
+    for head, weight, bias in zip(plain.heads, heads[0].chunk(4), heads[1].chunk(4), strict=True):
+        head.load_state_dict({"weight": weight, "bias": bias})
+
+    rng = np.random.default_rng(0)
+    images, labels = rng.integers(0, 256, (4, 64, 64, 3), np.uint8), rng.integers(0, 3, (4, 4))
+    batch = Feed(Images(images, np.arange(4)), cpu)(np.arange(4))
+    samples, targets = next(iter(torch.utils.data.DataLoader(plain_images.Samples(images, labels), 4)))
+    losses = (
+        fast.outputs.loss(fast(batch.double()), targets.float()),
+        plain_images.loss(plain, samples.double(), targets),
+    )
+    sum(losses).backward()
+
+    assert losses[0].item() == pytest.approx(losses[1].item(), rel=1e-5)
+    for theirs, ours in zip(plain_body, body, strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad, rtol=1e-4, atol=1e-5)

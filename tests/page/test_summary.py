@@ -76,6 +76,11 @@ def test_a_label_holds_only_the_settings_that_tell_variants_apart():
     assert list(variants(summary).index) == ["sem", "baseline lr=0.01", "baseline lr=0.1"]
 
 
+def test_a_switch_is_named_only_where_it_is_on():
+    summary = summary_of(runs([0.1], pretrained=False), runs([0.2], pretrained=True))
+    assert list(variants(summary).index) == ["monolithic pretrained", "monolithic"]
+
+
 def test_lower_errors_win_and_the_baseline_is_the_one_that_validation_tunes():
     summary = summary_of(
         runs([0.30, 0.31], valid=0.5, measure="mse", lr=0.1),

@@ -10,7 +10,7 @@ from recombine.training.feed import Examples
 from recombine.training.generations import Generations
 from recombine.training.imitation import Teacher, draw_labels
 from recombine.training.loop import Trainer
-from recombine.training.losses import AnalogyLoss, CombinationLoss
+from recombine.training.losses import CombinationLoss
 from recombine.training.material import Classroom, Material
 from recombine.training.plan import plan
 
@@ -145,10 +145,3 @@ def test_the_combination_loss_is_a_softmax_over_the_seen_combinations():
     scores = torch.stack([logits[:, a] + logits[:, 2 + b] for a, b in [(0, 0), (0, 1), (1, 0)]], 1)
     expected = torch.nn.functional.cross_entropy(scores, torch.arange(3))
     assert CombinationLoss(outputs, labels)(logits, torch.arange(3)) == pytest.approx(expected.item())
-
-
-def test_the_analogy_loss_is_zero_just_for_features_that_add_up():
-    codes = np.indices((3, 3, 3)).reshape(3, -1).T
-    loss, features = AnalogyLoss(codes), torch.tensor(codes).float()
-    assert loss(lambda rows: features[rows] ** 2, 256) == 0
-    assert loss(lambda rows: features[rows].prod(1, keepdim=True), 256) > 0.05

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recombine.data.loading import load
+    from recombine.data.loading import load as load
     from recombine.data.official.shelf import fetch
     from recombine.data.overview import list_sets as list
     from recombine.data.overview import show
-    from recombine.data.roles import require_targets
-    from recombine.data.sources import read_source
+    from recombine.data.roles import require_targets as require_targets
+    from recombine.data.sources import read_source as read_source
 
-__all__ = ["fetch", "list", "load", "read_source", "require_targets", "show"]
+__all__ = ["fetch", "list", "show"]
 
 # Imported on first use, so that reading one table does not load every reader.
 _HOMES = {

@@ -1,5 +1,6 @@
 """`score`: anyone's predictions against a table and a split."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,7 @@ import pandas as pd
 from recombine.data.dataset import Dataset, Target
 from recombine.data.levels import match_levels
 from recombine.data.tables import as_table, find_column, place, read_table, to_numbers
-from recombine.data.tables.cells import fold
-from recombine.errors import InputError, listed
+from recombine.errors import InputError, listed, log
 from recombine.files import PathLike, write_json
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
@@ -20,7 +20,7 @@ from recombine.splits.rules import make_split
 from recombine.splits.split import Split
 from recombine.splits.storage import row_numbers
 
-PREFIX = "pred_"
+PREDICTED = re.compile(r"pred[ _-](.+)", re.IGNORECASE | re.DOTALL)
 SCORED = ("valid", "valid-ood", "test")
 
 
@@ -39,7 +39,7 @@ def score(
     """
     name = "The predictions" if isinstance(predictions, pd.DataFrame) else predictions
     frame = as_table(predictions) if isinstance(predictions, pd.DataFrame) else read_table(predictions)
-    targets = [column[len(PREFIX) :] for column in frame if fold(column).startswith(PREFIX)]
+    targets = [found[1] for column in frame if (found := PREDICTED.fullmatch(column))]
     if not targets:
         raise InputError(
             f"{name} has no column named pred_<target>; its columns are {listed(frame.columns)}."
@@ -48,6 +48,11 @@ def score(
     made = make_split(dataset, chosen)
     predicted = _align(frame, name, dataset, made)
     measures = measure_parts(dataset, made, predicted)
+    factors, scored = ({column.name for column in group} for group in (dataset.factors, dataset.targets))
+    if factors & scored and factors - scored:
+        log.warning(
+            f"There are no predictions of {listed(sorted(factors - scored))}, so exact match leaves that out."
+        )
     if out is not None:
         from recombine.jobs.report import report
         from recombine.page.evidence import gather
@@ -84,7 +89,7 @@ def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) ->
         )
     values = np.full(dataset.labels.shape, np.nan)
     for position, target in enumerate(dataset.targets):
-        values[rows, position] = _values(frame, find_column(frame, PREFIX + target.name), target)
+        values[rows, position] = _values(frame, find_column(frame, f"pred_{target.name}"), target)
     scored = np.concatenate([split.rows(part) for part in SCORED])
     lacking = scored[(np.isnan(values[scored]) & ~np.isnan(dataset.labels[scored])).any(axis=1)]
     if len(lacking):
@@ -102,6 +107,11 @@ def _values(frame: pd.DataFrame, column: str, target: Target) -> np.ndarray:
     strange = levels < -1
     if target.kind == "binary" and strange.any():
         return to_numbers(frame, column, "Give a probability, or one of the target's two labels.")
+    if target.kind == "binary" and target.levels[1] == "0":
+        raise InputError(
+            f"{column!r} holds only zeros and ones, and with --positive {target.name}=0 those mean the opposite as "
+            "labels and as probabilities. Give probabilities of the label 0, such as 0.01 and 0.99."
+        )
     if strange.any():
         row = int(strange.argmax())
         raise InputError(

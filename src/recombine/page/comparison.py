@@ -164,7 +164,12 @@ def _tell_apart(lines: list[Line], settings: list[str]) -> list[str]:
     for name in settings:
         if kinds < len(lines) and (more := len({_key(line, [*telling, name]) for line in lines})) > kinds:
             telling, kinds = [*telling, name], more
-    return [" ".join(f"{name}={spell(line[name])}" for name in telling if name in line) for line in lines]
+    return [" ".join(filter(None, (_term(name, line.get(name)) for name in telling))) for line in lines]
+
+
+def _term(name: str, value: Any) -> str:
+    """A switch shows by its name, and only where it is on."""
+    return {"None": "", "False": "", "True": name}.get(spell(value), f"{name}={spell(value)}")
 
 
 def _numbered(titles: list[str]) -> list[str]:

@@ -63,9 +63,6 @@ class TrainingSettings(Group):
     number_loss: Literal["mse", "l1"] = setting("mse", "The loss on numeric targets.")
     aux_loss: float = setting(1.0, "AIN: weight of the loss on each private encoder's pooled output.", ge=0)
     combination_loss: bool = setting(False, "Train classes by one softmax over the seen combinations.")
-    analogy_loss: float = setting(
-        0.0, "Weight of the loss that asks features to add up across factors.", ge=0
-    )
     augment: Augmentations = setting([], "Augmentations of training images: blur, rotate.")
     select: Literal["id", "ood", "wio", "last", "oracle"] = setting(
         "id", "Which weights to keep. oracle looks at the test rows, and is labelled so."

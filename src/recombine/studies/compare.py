@@ -49,7 +49,9 @@ def compare(
     plan = Planner(folder)
     dataset, resolved = plan.resolve(given)
     rivals = _rivals(dataset, given, as_list(models), as_list(methods))
-    variants = [split | rival for split in _splits(dataset, resolved, ladder) for rival in rivals]
+    hard = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
+    splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved)
+    variants = [split | rival for split in splits for rival in rivals]
     first = given.pop("seed", 0)
     study = {"variants": variants, "grid": {"seed": list(range(first, first + seeds))}, "baseline": baseline}
     design = expand(given | study, {}, "compare")
@@ -74,18 +76,20 @@ def _rivals(
     return [rival | {"method": "baseline"} if rival["model"] == "forest" else rival for rival in rivals]
 
 
-def _splits(dataset: Dataset, settings: Settings, ladder: bool) -> list[Given]:
-    names = [factor.name for factor in dataset.factors]
-    if ladder:
-        if settings.rule != "orthotopic":
-            raise InputError(
-                "--c all is the orthotopic rule's ladder, so it takes no other --rule and no --split."
-            )
-        # At the top no combination is held out, and the test rows are a random share.
-        top = {"c": len(names), "rule": "random"} | (
-            {"valid_ood": "random"} if settings.valid_ood != "none" else {}
+def _ladder(dataset: Dataset, settings: Settings, hard: Given) -> list[Given]:
+    if settings.rule != "orthotopic":
+        raise InputError(
+            "--c all is the orthotopic rule's ladder, so it takes no other --rule and no --split."
         )
-        return [*({"c": c} for c in range(len(names))), top]
+    # At the top no combination is held out, and the test rows are a random share.
+    top: Given = {"c": len(dataset.factors), "rule": "random"}
+    if settings.valid_ood != "none":
+        top["valid_ood"] = "random"
+    return [*({"c": c} | hard for c in range(len(dataset.factors))), top]
+
+
+def _pairs(dataset: Dataset, settings: Settings) -> list[Given]:
+    names = [factor.name for factor in dataset.factors]
     if settings.rule == "pairwise" and not settings.pair and len(names) > 2:
         return [{"pair": list(pair)} for pair in combinations(names, 2)]
     return [{}]

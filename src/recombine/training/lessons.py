@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from recombine.data.dataset import Rows
 from recombine.models.network import Network
 from recombine.training.feed import send
-from recombine.training.losses import AnalogyLoss, CombinationLoss
+from recombine.training.losses import CombinationLoss
 from recombine.training.material import Classroom
 
 
@@ -30,7 +30,6 @@ def interaction(student: Network, room: Classroom, head_only: bool = False) -> L
     settings, material = room.settings, room.material
     labels = student.outputs.standardize(torch.tensor(material.train.labels)).to(room.device)
     combinations = CombinationLoss(student.outputs, labels) if settings.combination_loss else None
-    analogies = AnalogyLoss(material.train.codes) if settings.analogy_loss and not head_only else None
 
     def loss(positions: Rows) -> Tensor:
         rows = material.labelled[positions]
@@ -48,10 +47,6 @@ def interaction(student: Network, room: Classroom, head_only: bool = False) -> L
             early = student.auxiliary(streams.private)
             total = total + settings.aux_loss * student.outputs.loss(
                 early, labels[on_device], settings.number_loss
-            )
-        if analogies:
-            total = total + settings.analogy_loss * analogies(
-                lambda at: student.embed(room.batch(at)), len(rows)
             )
         return total
 

@@ -35,7 +35,6 @@ def _pairings(settings: FitSettings, material: Material, modality: str) -> Itera
         settings.combination_loss and "class" not in kinds,
         "--combination-loss needs targets that are classes.",
     )
-    yield settings.analogy_loss and codes.shape[1] < 2, "--analogy-loss needs at least two --factors."
     yield (
         settings.augment and modality != "image",
         "--augment changes images, and these inputs are not images.",

@@ -3,7 +3,7 @@
 from recombine.data.molecules.graphs import Graphs
 from recombine.data.molecules.ogb import is_ogb, read_ogb
 from recombine.data.molecules.sdf import read_sdf, sdf_chunks
-from recombine.data.molecules.smiles import find_smiles_column, is_spelt_as_smiles, smiles_store, survey
+from recombine.data.molecules.smiles import find_smiles_column, is_spelt_as_smiles, survey
 from recombine.data.molecules.store import MoleculeStore
 from recombine.data.molecules.substructures import with_substructures
 
@@ -16,7 +16,6 @@ __all__ = [
     "read_ogb",
     "read_sdf",
     "sdf_chunks",
-    "smiles_store",
     "survey",
     "with_substructures",
 ]

@@ -42,11 +42,6 @@ def _holds_smiles(column: pd.Series) -> bool:
     return len(matches) > 0.7 * len(words) and len(telling) > 0.3 * len(words)
 
 
-def smiles_store(frame: pd.DataFrame, column: str, cache: bool = True) -> MoleculeStore:
-    """The molecules of one column. Turn `cache` off for a piece of a stream."""
-    return MoleculeStore(frame[column], cache)
-
-
 def survey(source: Source, labels: NDArray[np.float64], strict: bool) -> tuple[NDArray[np.bool_], list[str]]:
     """Which rows can be read, and warnings about those that cannot or that are unusual."""
     store = source.store
