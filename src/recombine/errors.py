@@ -3,7 +3,8 @@
 import difflib
 import importlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 log = logging.getLogger("recombine")
@@ -35,6 +36,17 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+@contextmanager
+def blaming(complaint: str) -> Iterator[None]:
+    """For a block that trusts stored files to be as we wrote them: if they are not, say so."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{complaint} ({type(error).__name__}: {error}).") from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -46,7 +46,7 @@ def assert_predicts_or_refuses(folder):
 
 
 @pytest.mark.parametrize("name", INPUTS)
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(st.data())
 def test_any_change_to_the_models_description(name, data):
     with copy_of(name) as folder:

@@ -55,7 +55,7 @@ def test_a_checkpoint_continues_inside_its_imitation(stored, monkeypatch):
 
 def test_a_finished_study_runs_nothing_again(stored, monkeypatch):
     monkeypatch.setattr(Monitor, "advance", lambda *_: pytest.fail("A finished run was trained again."))
-    then = pd.read_csv(stored / "study/results.csv")
+    then = pd.read_csv(stored / "study/results.csv").drop(columns="data")  # the folder has moved
     now = recombine.sweep(stored / "study.toml", out=stored / "study", workers=1).results
     pd.testing.assert_frame_equal(now[list(then)], then)
     assert (stored / "study/report.html").exists()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recombine.data.tables import write_table
-from recombine.errors import InputError
+from recombine.errors import InputError, blaming, listed
 from recombine.files import PathLike, write_text
 from recombine.page.published import read_published
 from recombine.page.render import render
@@ -27,12 +27,14 @@ def report(
     paths = [Path(folder) for folder in folders]
     if not paths:
         raise InputError("Name at least one run or study folder.")
-    results = read_results(paths)
-    summary = summarize(results, baseline)
+    with blaming(f"No page can be made of {listed(paths)}: a file there may be damaged"):
+        results = read_results(paths)
+        summary = summarize(results, baseline)
+        html = render(summary, results, read_published(published))
     page = Path(out) if out is not None else paths[0] if len(paths) == 1 else Path()
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         page /= "report.html"
-    write_text(page, render(summary, results, read_published(published)))
+    write_text(page, html)
     if summary.comparisons and (len(paths) > 1 or (paths[0] / "results.csv").exists()):
         write_table(summary.frame(), page.with_name("summary.csv"))
         write_text(page.with_name("summary.md"), summary.markdown())

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recombine.data.molecules.similarity import Neighbours
-from recombine.errors import InputError
+from recombine.errors import InputError, blaming
 from recombine.files import PathLike, atomic, read_json, write_json
 from recombine.jobs.resolve import untrusted
 from recombine.settings.layers import read_config
@@ -76,19 +76,13 @@ def load_model(folder: Path, trust_code: bool = False) -> tuple["Network | Ensem
     from recombine.models.weights import load_weights
 
     weights, stored = read_weights(folder), read_json(folder / "model.json")
-    try:
+    with blaming(f"model.json and model.safetensors in {folder} are damaged or do not match"):
         blueprint = Blueprint.from_json(stored)
         if blueprint.settings.imports_code and not trust_code:
             raise untrusted(folder, blueprint.settings.backbone)
         with torch.random.fork_rng(devices=[]):
             model = blueprint.assemble()
         load_weights(model, weights)
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
-        raise InputError(
-            f"model.json and model.safetensors in {folder} are damaged or do not match: {error}."
-        ) from error
     return model.eval(), blueprint
 
 
@@ -100,10 +94,8 @@ def read_neighbours(folder: Path) -> Neighbours | None:
     with safe_open(path, "numpy") as file:
         names = [name for name in file.keys() if name.startswith(NEIGHBOURS)]  # noqa: SIM118 - no dict
         arrays = {name.removeprefix(NEIGHBOURS): file.get_tensor(name) for name in names}
-    try:
+    with blaming(f"{path} is damaged"):
         return Neighbours(**arrays) if arrays else None
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error}.") from error
 
 
 def read_weights(folder: Path) -> "Weights":

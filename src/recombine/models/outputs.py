@@ -40,7 +40,8 @@ class Outputs(nn.Module):
             i: slice(starts[i], starts[i + 1]) for i, t in enumerate(targets) if t.kind == "class"
         }
         # Python floats, so that a large mean costs a small target none of its digits.
-        self.scaling = [scaling.get(target.name, [0.0, 1.0]) for target in targets]
+        pairs = (scaling.get(target.name, [0, 1]) for target in targets)
+        self.scaling = [(float(mean), float(deviation)) for mean, deviation in pairs]
         self.register_buffer("columns", torch.tensor(starts[:-1]), persistent=False)
         for kind in ("binary", "number"):
             positions = [i for i, target in enumerate(targets) if target.kind == kind]

@@ -65,7 +65,7 @@ def _anchored(content: Any, folder: Path, key: str | None = None) -> Any:
         and not is_name(content)
         and os.path.lexists(folder / content)
     ):
-        return str(folder / content)
+        return os.path.realpath(folder / content)
     return content
 
 

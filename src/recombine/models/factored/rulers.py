@@ -38,9 +38,9 @@ class LevelRuler(nn.Module):
 
     def __init__(self, target: Target, gauge: Gauge) -> None:
         super().__init__()
-        self.target, self.spread = target, gauge["spread"]
+        self.target, self.spread = target, float(gauge["spread"])
         seen = torch.tensor([mark is not None for mark in gauge["marks"]])
-        marks = torch.tensor([mark or 0.0 for mark in gauge["marks"]])
+        marks = torch.tensor([float(mark or 0) for mark in gauge["marks"]])
         powers = torch.linspace(-1, 1, len(seen))[:, None] ** torch.arange(min(int(seen.sum()), 3))
         fit = torch.linalg.pinv(powers * seen[:, None])
         for name, tensor in {"marks": marks, "seen": seen, "powers": powers, "fit": fit}.items():
@@ -63,7 +63,7 @@ class NumberRuler(nn.Module):
 
     def __init__(self, gauge: Gauge) -> None:
         super().__init__()
-        self.zero, one = (mark or 0.0 for mark in gauge["marks"])
+        self.zero, one = (float(mark or 0) for mark in gauge["marks"])
         self.unit = one - self.zero or 1.0
         self.terms = nn.Parameter(torch.zeros(4))
 
