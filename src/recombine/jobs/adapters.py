@@ -36,7 +36,7 @@ class CrossValidator:
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
         """Validation rows join training here: scikit-learn draws its own."""
         table = pd.DataFrame(X if groups is None else groups).rename(columns=str)
-        settings = {"factors": list(table.columns)} | self.settings
+        settings: dict[str, Any] = {"factors": list(table.columns)} | self.settings
         for fold in range(self.n_splits):
             drawn = self._shuffled_levels(table, settings, self.seed + fold) if fold else {}
             made = split(table, seed=self.seed + fold, **settings | drawn)

@@ -60,7 +60,9 @@ def fit(
     with torch.random.fork_rng(devices=[]):
         as_given = blueprint(lambda: copy.deepcopy(backbone).cpu()).build()
     start = {name: value for name, value in weights_of(as_given).items() if name.startswith("wiring.")}
-    return learn(anew, material, chosen, start=start).model.cpu()
+    model = learn(anew, material, chosen, start=start).model
+    assert isinstance(model, Network)
+    return model.cpu()
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ def inspect(
 
     discrete = embed(split.rows("train")[:1]).ndim == 3
     trace = _read_trace(folder / "trace.npz")
-    findings = {"notes": []} | inspection.of_generations(trace, dataset.codes[trace["rows"]])
+    findings: dict[str, Any] = {"notes": []}
+    findings |= inspection.of_generations(trace, dataset.codes[trace["rows"]])
     if dataset.factors:
         findings |= _of_factors(dataset, split, embed if discrete else None)
     else:

@@ -82,5 +82,7 @@ class Predictor:
         problems = store.problems(rows)
         errors = np.array([problems.get(row, "") for row in rows.tolist()], object)
         readable = rows[errors == ""]
-        inputs = store.open(readable, self.blueprint.preparation) if len(readable) else None
-        return Block(frame, errors, inputs and Feed(inputs, self.machine.device), store, rows)
+        if not len(readable):
+            return Block(frame, errors, None, store, rows)
+        feed = Feed(store.open(readable, self.blueprint.preparation), self.machine.device)
+        return Block(frame, errors, feed, store, rows)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from recombine.settings.layers import PATHS, gather, is_name, merge
 from recombine.splits.rules import default_rule
 from recombine.splits.storage import read_record
 
-Data = PathLike | pd.DataFrame
+Data: TypeAlias = PathLike | pd.DataFrame
 # What a stored split passes on: the meaning that its columns had when it was made.
 FROM_SPLIT = set(DataSettings.model_fields) - {"data", "targets", "image_size", "strict"}
 READING = {*DataSettings.model_fields, "split", "by"}

@@ -2,13 +2,13 @@
 
 import os
 import platform
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from recombine import __version__
 from recombine.data.dataset import Dataset
 from recombine.errors import InputError, listed
 from recombine.files import PathLike, digest, read_json, remove, write_json
@@ -94,7 +94,7 @@ def _refuse_other_run(folder: Path, settings: Settings, fingerprint: str) -> Non
 def _environment(machine: Machine) -> dict[str, Any]:
     device = machine.device
     return {
-        "recombine": __version__,
+        "recombine": version("recombine"),
         "python": platform.python_version(),
         "torch": torch.__version__,
         "numpy": np.__version__,

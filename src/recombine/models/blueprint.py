@@ -1,6 +1,6 @@
 """All that it takes to build a model again: the content of model.json."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -85,4 +85,4 @@ class Blueprint:
         # The stored weights replace pretrained ones, so nothing needs downloading.
         settings = ModelSettings.parse(stored["settings"] | {"pretrained": False})
         targets = [Target(**target | {"levels": tuple(target["levels"])}) for target in stored["targets"]]
-        return cls(**stored | {"settings": settings, "targets": targets})
+        return replace(cls(**stored), settings=settings, targets=targets)

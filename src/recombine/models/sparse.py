@@ -55,9 +55,9 @@ def _grouped(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
         rows, order = rows.sort(stable=True)
         return order, torch.searchsorted(rows, torch.arange(count, device=rows.device))
     # NumPy sorts short integers by radix, several times faster.
-    order = rows.numpy().astype(np.min_scalar_type(count)).argsort(kind="stable")
-    lengths = np.bincount(rows.numpy(), minlength=count)
-    return torch.from_numpy(order), torch.from_numpy(lengths.cumsum() - lengths)
+    short = rows.numpy().astype(np.min_scalar_type(count))
+    lengths = np.bincount(short, minlength=count)
+    return torch.from_numpy(short.argsort(kind="stable")), torch.from_numpy(lengths.cumsum() - lengths)
 
 
 class _Product(torch.autograd.Function):

@@ -49,7 +49,7 @@ def compare(
     plan = Planner(folder)
     dataset, resolved = plan.resolve(given)
     rivals = _rivals(dataset, given, as_list(models), as_list(methods))
-    hard = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
+    hard: Given = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
     splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved)
     variants = [split | rival for split in splits for rival in rivals]
     first = given.pop("seed", 0)

@@ -1,6 +1,7 @@
 """Growing a forest on molecules' fingerprints, keys and descriptors."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,7 +36,7 @@ def grow(material: Material, outputs: Outputs, settings: FitSettings) -> list[li
     ]
     count = max(settings.trees // len(growers), min(settings.trees, FEWEST_TREES))
     log.info("Growing %s trees.", f"{count * len(growers):,}")
-    shared = {"n_estimators": count, "n_jobs": torch.get_num_threads()}
+    shared: dict[str, Any] = {"n_estimators": count, "n_jobs": torch.get_num_threads()}
     return [
         list(grower(*_labelled(columns, labels), random_state=rng.integers(2**31), **shared))
         for grower, labels in zip(growers, expected, strict=True)

@@ -60,7 +60,8 @@ def learn(
     """Train and select. `checkpoints` is a folder; `start` holds weights that the first student inherits."""
     room = Classroom(material, settings)
     phases = plan(settings, len(material.labelled), len(room.imitation_feed))
-    earlier, found = Position(), {}
+    earlier = Position()
+    found: dict[str, Any] = {}
     if settings.model == "factored":
         blueprint, earlier, found = survey(blueprint, room, phases[-1].steps, checkpoints)
     generations = Generations(blueprint.build, room, start)

@@ -22,7 +22,8 @@ def phases(history: list[Line]) -> list[list[Line]]:
 def curves(runs: dict[Stored, str], measure: str) -> Figure:
     """The task's training loss and the validation score of some runs, each in its colour."""
     with canvas.panels(2, 2, 2.9) as (left, right):
-        losses, scores = [], []
+        losses: list[float] = []
+        scores: list[float] = []
         for run, colour in runs.items():
             for lines in phases(run.history):
                 if lines[0]["phase"] == "interact":
@@ -45,7 +46,8 @@ def generations(runs: list[Stored]) -> Figure:
     legend = {}
     with canvas.panels(len(runs), 1, 2.4) as all_axes:
         for axes, run in zip(all_axes, runs, strict=True):
-            start, starts = 0, {}
+            start = 0
+            starts: dict[int, int] = {}
             for lines in phases(run.history):
                 phase, end = lines[0]["phase"], lines[-1]["step"]
                 colour = legend[phase] = PHASES.get(phase, canvas.MUTED)

@@ -42,8 +42,9 @@ def ranking(lines: list[tuple[str, str, dict[str, Any]]], caption: str) -> Figur
             enrichment.plot(*curves["enrichment"], color=colour)
             calibration.plot(*curves["calibration"], color=colour, linewidth=0.8)
             rows = np.array(curves["calibration_rows"])
+            predicted, positive = curves["calibration"]
             calibration.scatter(
-                *curves["calibration"], 6 + 90 * np.sqrt(rows / rows.sum()), colour, linewidths=0
+                predicted, positive, 6 + 90 * np.sqrt(rows / rows.sum()), colour, linewidths=0
             )
         roc.set(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
         enrichment.set(title="Enrichment", xlabel="share of rows taken, best first", ylabel="positives found")
