@@ -15,12 +15,14 @@ import pytest
 from PIL import Image
 
 from recombine.jobs.resolve import Resolver
+from recombine.studies import grid
+from recombine.studies.grid import Cell
 from tests.chemistry import assay
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(sh|python|toml)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
-TOY = {"steps": 6, "generations": 2, "trees": 4, "width": 8}
+TOY = {"steps": 6, "batch_size": 16, "generations": 2, "trees": 4, "width": 8}
 TOY_SCENES = {"max_rows": 300, "image_size": 16}
 
 
@@ -32,10 +34,10 @@ def write_users_files():
         Image.fromarray(rng.integers(0, 256, (16, 16, 3), np.uint8)).save(path)
         return path
 
-    grid = itertools.product(
+    combinations = itertools.product(
         ["box", "disc", "heart"], ["blue", "green", "red"], ["small", "medium", "large"], "abc"
     )
-    labels = pd.DataFrame(grid, columns=["shape", "colour", "size", "pose"])
+    labels = pd.DataFrame(combinations, columns=["shape", "colour", "size", "pose"])
     labels.to_csv("labels.csv", index=False)
     labels.assign(image=[photo(f"photos/{row}.png") for row in labels.index]).to_csv(
         "photos.csv", index=False
@@ -49,13 +51,14 @@ def write_users_files():
 
 @pytest.fixture
 def workshop(tmp_path, monkeypatch):
-    """A folder with those files, in which every run is a toy and stays in this process."""
+    """A folder with those files, in which every run is a toy, has one seed, and stays in this process."""
     resolve = Resolver.__call__
 
     def shrunk(self, given):
         return resolve(self, given | TOY | (TOY_SCENES if given["data"] in ("sprites", "rooms") else {}))
 
     monkeypatch.setattr(Resolver, "__call__", shrunk)
+    monkeypatch.setattr(grid, "Cell", lambda given, seeds, candidates: Cell(given, seeds[:1], candidates))
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.chdir(tmp_path)

@@ -4,6 +4,7 @@ import ctypes
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -33,6 +34,9 @@ class Machine:
         for parameter in module.to(self.device).parameters():
             if parameter.ndim == 4:
                 parameter.data = parameter.data.to(memory_format=torch.channels_last)
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d):
+                _spare_narrow_shortcut(layer)
         return module
 
     def autocast(self) -> AbstractContextManager:
@@ -48,6 +52,21 @@ class Machine:
         torch.set_rng_state(state["cpu"])
         if self.device.type != "cpu" and self.device.type in state:
             torch.get_device_module(self.device).set_rng_state(state[self.device.type], self.device)
+
+
+def _spare_narrow_shortcut(conv: nn.Conv2d) -> None:
+    """Have a strided 1 x 1 convolution of few channels skip its pixels first, which gives the same result.
+
+    In channels-last layout, oneDNN's gradient for it writes out of bounds (uxlfoundation/oneDNN#6035).
+    """
+    narrow = conv.in_channels // conv.groups < 16
+    if narrow and conv.kernel_size == (1, 1) and conv.stride != (1, 1) and conv.padding in ((0, 0), "valid"):
+        conv.register_forward_pre_hook(partial(_skip_pixels, *conv.stride))
+        conv.stride = (1, 1)
+
+
+def _skip_pixels(down: int, across: int, conv: nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    return inputs[0][..., ::down, ::across]
 
 
 def _device(name: str) -> torch.device:
