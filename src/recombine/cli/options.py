@@ -56,7 +56,12 @@ def command(*groups: type[Group], without: Collection[str] = ()) -> Callable[[Co
             try:
                 function(**{n: v for n, v in arguments.items() if n not in fields or v not in (None, [])})
             except Interrupted as stop:
-                print("Stopped and saved. The same command continues from here.", file=sys.stderr)
+                same = (
+                    "The same command"
+                    if arguments.get("out")
+                    else "With --out naming this folder, the same command"
+                )
+                print(f"Stopped and saved. {same} continues from here.", file=sys.stderr)
                 sys.exit(128 + stop.signal)
 
         parameters = [*own, *fields.values()]
