@@ -59,7 +59,7 @@ def command(*groups: type[Group], without: Collection[str] = ()) -> Callable[[Co
                 same = (
                     "The same command"
                     if arguments.get("out")
-                    else "With --out naming this folder, the same command"
+                    else "With --out naming its folder in runs/, the same command"
                 )
                 print(f"Stopped and saved. {same} continues from here.", file=sys.stderr)
                 sys.exit(128 + stop.signal)

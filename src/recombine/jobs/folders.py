@@ -6,16 +6,14 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from recombine.errors import InputError, log
+from recombine.errors import InputError
 from recombine.files import PathLike, remove
 
 
 def new_folder(data: object) -> Path:
     """The first free name of the form runs/DATA-N."""
     stem = re.sub(r"[^\w-]+", "-", Path(str(data)).name.split(".")[0]) or "run"
-    folder = next(path for number in count(1) if not (path := Path("runs", f"{stem}-{number}")).exists())
-    log.info(f"Writing to {folder}. To continue after a stop, add --out {folder}.")
-    return folder
+    return next(folder for number in count(1) if not (folder := Path("runs", f"{stem}-{number}")).exists())
 
 
 @contextmanager
