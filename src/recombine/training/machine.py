@@ -61,7 +61,7 @@ def _spare_narrow_shortcut(conv: nn.Conv2d) -> None:
     """
     narrow = conv.in_channels // conv.groups < 16
     if narrow and conv.kernel_size == (1, 1) and conv.stride != (1, 1) and conv.padding in ((0, 0), "valid"):
-        conv.register_forward_pre_hook(partial(_skip_pixels, *conv.stride))
+        conv.register_forward_pre_hook(partial(_skip_pixels, conv.stride[0], conv.stride[1]))
         conv.stride = (1, 1)
 
 
