@@ -12,6 +12,12 @@ from recombine import limits
 from recombine.data.tables import as_table, find_column, place, read_chunks, read_table, to_numbers
 from recombine.errors import InputError
 
+
+def gzipped(content):
+    """Without the time, which would give a case another name in each test process."""
+    return gzip.compress(content, mtime=0)
+
+
 CLEAN = "smiles,name,y\nCCO,éthanol,0.5\nCCN,NA,-1.5\nC,007,\n"
 EXPECTED = {"smiles": ["CCO", "CCN", "C"], "name": ["éthanol", "NA", "007"], "y": ["0.5", "-1.5", ""]}
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -34,7 +40,7 @@ def read(tmp_path):
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
         CLEAN.encode("cp1252"),
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzipped(CLEAN.encode("utf-16")),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.rstrip(",\n"),
@@ -65,7 +71,7 @@ def test_typed_formats_give_the_text_that_a_csv_would(tmp_path):
     frame = pd.DataFrame({"n": [1.0, None], "x": [0.1, -2.5], "day": [day, day], "text": [" 007", None]})
     frame.set_axis([5, 9]).to_parquet(tmp_path / "t.parquet")
     frame.to_excel(tmp_path / "t.xlsx", startrow=2, startcol=1, index=False)
-    (tmp_path / "t.xlsx.gz").write_bytes(gzip.compress((tmp_path / "t.xlsx").read_bytes()))
+    (tmp_path / "t.xlsx.gz").write_bytes(gzipped((tmp_path / "t.xlsx").read_bytes()))
     expected = {"n": ["1", ""], "x": ["0.1", "-2.5"], "day": ["2024-05-01"] * 2, "text": ["007", ""]}
     for name in ("t.parquet", "t.xlsx", "t.xlsx.gz"):
         assert read_table(tmp_path / name).to_dict("list") == expected
@@ -137,7 +143,7 @@ def test_messages_count_the_lines_of_the_file_and_rows_count_data(read):
         ("y, y\n1,2\n", "2 columns called 'y'"),
         ("smiles,y\nCCO,0,5\nCCN,1,5\n", "line 2: '5' lies beyond"),
         ('a,b\n1,2\n"3,4\n5,6\n', r"line 3: a quote"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged"),
+        (gzipped(CLEAN.encode())[:-12], "damaged"),
         (b"PAR1 and no more", "damaged"),
         (b"PK\x03\x04 and no more", "damaged"),
         (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
@@ -153,7 +159,7 @@ def test_limits_are_stated(read, monkeypatch):
     monkeypatch.setattr(limits, "TABLE_EXPANSION", 2)
     monkeypatch.setattr(limits, "LINE_CHARACTERS", 1000)
     with pytest.raises(InputError, match="limit of 2 times"):
-        read(gzip.compress(b"a,b\n" * 2**20))
+        read(gzipped(b"a,b\n" * 2**20))
     with pytest.raises(InputError, match="limit of 2 times"):
         read(pd.DataFrame({"a": [True] * 2**22}).to_parquet())
     with pytest.raises(InputError, match="limit of 1,000 characters"):
@@ -207,7 +213,7 @@ def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     pd.DataFrame(EXPECTED).to_parquet(folder / "parquet")
     pd.DataFrame(EXPECTED).to_excel(folder / "t.xlsx")
-    (folder / "gz").write_bytes(gzip.compress(CLEAN.encode()))
+    (folder / "gz").write_bytes(gzipped(CLEAN.encode()))
     return sorted(folder.iterdir())
 
 
