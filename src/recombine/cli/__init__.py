@@ -1,5 +1,7 @@
 """The command line. Each command's module parses, calls the library function of its name, and prints."""
 
+import atexit
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -28,6 +30,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit 0 on success, 1 where some of a study's runs failed, and 2 on bad input."""
+    if arguments is None:
+        _spare_the_collector()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     handler = logging.StreamHandler(_Stderr())
     handler.setFormatter(_Plain())
@@ -48,6 +52,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+def _spare_the_collector() -> None:
+    """Imports make a million objects that never die. Searching them for garbage slows the start and the exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _overview() -> typer.Typer:

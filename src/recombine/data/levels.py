@@ -52,21 +52,24 @@ def make_factor(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
     order = settings.order.get(name)
     if order is None and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         order = [spell(category) for category in column.cat.categories]
-    if order is None and not nominal and is_continuous(column):
+    codes, written = distinct(column)
+    if order is None and not nominal and _are_measurements(written, len(column)):
         raise InputError(
             f"Column {name!r} is continuous: {column.nunique():,} different numbers in {len(column):,} rows. "
             f"Cut it into levels with --bins {name}=5, or keep every value with --nominal {name}."
         )
-    spellings = _merged_spellings(column, notes)
+    counts = np.bincount(codes)
+    spellings = _merged_spellings(name, written, counts.tolist(), notes)
     numeric = all(number(level) is not None for level in spellings)
     if order is not None:
         spellings = _in_given_order(frame, name, spellings, order)
     else:
         spellings.sort(key=lambda text: (number(text) if numeric else 0, natural_key(text), text))
     ordered = (numeric or order is not None) and not nominal
-    factor = Factor(name, tuple(spellings), ordered, match_levels(column, spellings))
+    positions = match_levels(pd.Series(written), spellings)
+    factor = Factor(name, tuple(spellings), ordered, positions[codes])
     if order is None and not nominal:
-        notes.extend(_doubts(factor))
+        notes.extend(_doubts(factor, np.bincount(positions[positions >= 0], counts[positions >= 0])))
     return factor
 
 
@@ -74,10 +77,9 @@ def blank_note(name: str, blank: Rows, rows: int) -> str:
     return f"{len(blank):,} of {rows:,} rows have no {name!r} and are unused (rows {listed(blank)})."
 
 
-def _doubts(factor: Factor) -> Iterator[str]:
+def _doubts(factor: Factor, counts: NDArray) -> Iterator[str]:
     """Levels that look like slips. They are kept, since only the user can tell."""
     words = [level for level in factor.levels if number(level) is None]
-    counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.levels))
     lone = [level for level, count in zip(factor.levels, counts, strict=True) if count == 1]
     if words and len(words) * 2 < len(factor.levels):
         yield (
@@ -90,30 +92,33 @@ def _doubts(factor: Factor) -> Iterator[str]:
 
 def is_continuous(column: pd.Series) -> bool:
     """Whether a column holds measurements, too many and too rarely repeated to be levels."""
-    spellings = [text for text in distinct(column)[1] if text]
+    return _are_measurements(distinct(column)[1], len(column))
+
+
+def _are_measurements(written: list[str], rows: int) -> bool:
+    spellings = [text for text in written if text]
     values = [number(text) for text in spellings[: limits.LEVELS]]
     if None in values:
         return False
-    rarely_repeated = len(spellings) * 2 > len(column)
+    rarely_repeated = len(spellings) * 2 > rows
     if any(value % 1 for value in values if value):
         return len(spellings) > (5 if rarely_repeated else 256)
     return rarely_repeated and len(spellings) > 50
 
 
-def _merged_spellings(column: pd.Series, notes: list[str]) -> list[str]:
+def _merged_spellings(name: str, written: list[str], counts: list[int], notes: list[str]) -> list[str]:
     """The commonest spelling of each level."""
-    codes, spellings = distinct(column)
     groups: dict[Hashable, Counter[str]] = {}
-    for text, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
+    for text, count in zip(written, counts, strict=True):
         if text:
             groups.setdefault(level_key(text), Counter())[text] += count
         if len(groups) > limits.LEVELS:
             raise InputError(
-                f"Column {column.name!r} has more levels than the limit of {limits.LEVELS:,}. "
+                f"Column {name!r} has more levels than the limit of {limits.LEVELS:,}. "
                 "Leave it out; to keep its groups together, use --rule group --by."
             )
     if merged := [" = ".join(map(repr, group)) for group in groups.values() if len(group) > 1]:
-        notes.append(f"Merged spellings in {column.name!r}: {listed(merged)}.")
+        notes.append(f"Merged spellings in {name!r}: {listed(merged)}.")
     return [group.most_common(1)[0][0] for group in groups.values()]
 
 

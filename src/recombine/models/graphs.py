@@ -208,11 +208,16 @@ class Dropout(nn.Dropout):
 
     def forward(self, input: Tensor) -> Tensor:
         dropped = min(round(self.p * 256), 255)
-        if not (self.training and dropped and input.is_cpu):
+        if not (self.training and dropped and input.is_cpu) or torch.compiler.is_compiling():
             return F.dropout(input, dropped / 256, self.training)
-        draws = torch.empty(-(-input.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
-        mask = draws.view(torch.uint8)[: input.numel()].view_as(input).to(input.dtype)
+        mask = _random_bytes(input.numel()).view_as(input).to(input.dtype)
         return input * mask.ge_(dropped).mul_(256 / (256 - dropped))
+
+
+def _random_bytes(count: int) -> Tensor:
+    """From NumPy's generator, which is several times faster, seeded by torch's, which a checkpoint holds."""
+    draws = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-count // 8))
+    return torch.from_numpy(draws.view(np.uint8)[:count])
 
 
 def _embeddings(sizes: tuple[int, ...], width: int) -> nn.Parameter:

@@ -4,6 +4,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from recombine.models.convolution import Convolution
+
 
 def mlp(channels: int, side: int, width: int = 256, depth: int = 3) -> nn.Sequential:
     stem = nn.Sequential(nn.Flatten(), *_dense(channels * side * side, width))
@@ -65,7 +67,7 @@ def _resnet(stem: nn.Module, width: int, depth: int) -> nn.Sequential:
 
 def _conv(before: int, after: int, kernel: int, stride: int = 1, padding: int | None = None) -> nn.Sequential:
     padding = kernel // 2 if padding is None else padding
-    return nn.Sequential(nn.Conv2d(before, after, kernel, stride, padding, bias=False), nn.BatchNorm2d(after))
+    return nn.Sequential(Convolution(before, after, kernel, stride, padding), nn.BatchNorm2d(after))
 
 
 def _dense(before: int, after: int) -> nn.Sequential:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset, Factor
+from recombine.data.dataset import Dataset, Factor, Rows
 from recombine.data.tables.cells import bare
 from recombine.errors import InputError, unknown
 from recombine.splits.split import Part, Parts
@@ -53,11 +53,20 @@ def with_validation(test: Mask, codes: Codes, share: float, rng: np.random.Gener
     return parts
 
 
+def unseen_levels(column: Codes, parts: Parts, rows: Rows) -> Rows:
+    """The levels that these rows have and no training row has."""
+    levels = np.flatnonzero(np.bincount(column[rows]))
+    # In a large table a few thousand rows usually show every level, and the rest need not be read.
+    for stride in (len(parts) // 4096 | 1, 1):
+        if len(levels):
+            levels = levels[~np.isin(levels, column[::stride][parts[::stride] == Part.TRAIN])]
+    return levels
+
+
 def give_back_lost_levels(parts: Parts, codes: Codes, taker: Part, groups: Codes | None = None) -> None:
     """Where `taker` took all of a level from training, return one row of it (or that row's whole group)."""
     taken = np.flatnonzero(parts == taker)
     for column in codes.T:
-        trained = np.bincount(column[parts == Part.TRAIN], minlength=column.max(initial=0) + 1) > 0
-        for level in np.unique(column[taken][~trained[column[taken]]]):
+        for level in unseen_levels(column, parts, taken):
             row = taken[column[taken] == level][0]
             parts[row if groups is None else groups == groups[row]] = Part.TRAIN

@@ -32,7 +32,8 @@ def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.ra
             f"With {len(factors)} factor{'s' * (len(factors) > 1)}, c={c} holds nothing out, so the test side "
             f"would be empty. Take --c {len(factors) - 1}, name more --factors, or use --rule random."
         )
-    grid = _Grid(factors, dataset.codes[rows], settings)
+    codes = dataset.codes.take(rows, axis=0)
+    grid = _Grid(factors, codes, settings)
     if not grid.complete(c):
         rung = 1 if settings.ladder == "fixed" and len(factors) > 1 else c
         published = dataset.source.thresholds.get(rung, {})
@@ -41,7 +42,7 @@ def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.ra
             grid.fill([min(published[factor.name], len(factor.levels)) for factor in factors])
         else:
             grid.balance(rung, settings.test_share or TEST_SHARE)
-    return grid.split("orthotopic", c, dataset.codes[rows], rng)
+    return grid.split("orthotopic", c, codes, rng)
 
 
 def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:

@@ -10,7 +10,13 @@ from recombine.errors import InputError, listed, log
 from recombine.settings import SplitSettings, TableSettings
 from recombine.settings.base import flag
 from recombine.splits import groups, levels, molecules, orthotopic
-from recombine.splits.grid import combination_ids, give_back_lost_levels, require_factors, share_of
+from recombine.splits.grid import (
+    combination_ids,
+    give_back_lost_levels,
+    require_factors,
+    share_of,
+    unseen_levels,
+)
 from recombine.splits.sample import sample
 from recombine.splits.split import PARTS, Part, Parts, Split
 from recombine.splits.storage import read_split
@@ -72,7 +78,7 @@ def make_split(dataset: Dataset, settings: TableSettings) -> Split:
     else:
         split = _by_rule(dataset, settings.rule or default_rule(dataset, settings.task), settings)
     _refuse_empty_side(split)
-    split.notes += [*_unseen_levels(dataset, split), *_one_sided_targets(dataset, split)]
+    split.notes += [*_notes_on_unseen_levels(dataset, split), *_notes_on_one_sided_targets(dataset, split)]
     for note in split.notes:
         log.warning(note)
     return split
@@ -142,16 +148,13 @@ def _refuse_empty_side(split: Split) -> None:
             raise InputError(f"The {split.rule} split leaves the {part} side empty ({sizes}). {fix}")
 
 
-def _unseen_levels(dataset: Dataset, split: Split) -> list[str]:
+def _notes_on_unseen_levels(dataset: Dataset, split: Split) -> list[str]:
     if split.rule in ("interpolation", "extrapolation") or split.details.get("c") == 0:
         return []  # unseen levels are the point of these
-    trained, used = split.parts == Part.TRAIN, split.parts != Part.UNUSED
+    held = np.flatnonzero((split.parts != Part.TRAIN) & (split.parts != Part.UNUSED))
     notes = []
     for factor in dataset.factors:
-        present, seen = (
-            np.bincount(factor.codes[rows], minlength=len(factor.levels)) for rows in (used, trained)
-        )
-        if unseen := [factor.levels[level] for level in np.flatnonzero((present > 0) & (seen == 0))]:
+        if unseen := [factor.levels[level] for level in unseen_levels(factor.codes, split.parts, held)]:
             notes.append(
                 f"Training never sees {factor.name} = {listed(unseen)}: "
                 "those rows test a new level, not a new combination."
@@ -159,7 +162,7 @@ def _unseen_levels(dataset: Dataset, split: Split) -> list[str]:
     return notes
 
 
-def _one_sided_targets(dataset: Dataset, split: Split) -> list[str]:
+def _notes_on_one_sided_targets(dataset: Dataset, split: Split) -> list[str]:
     columns = [i for i, target in enumerate(dataset.targets) if target.kind == "binary"]
     notes = []
     for part in ("train", "valid", "test") if columns else ():

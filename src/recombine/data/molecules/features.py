@@ -3,6 +3,7 @@
 import hashlib
 from array import array
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 from rdkit import Chem, rdBase
@@ -48,6 +49,7 @@ _ATOM_COLUMNS = [
 ]
 _ORDER = _Slots(BOND_SLOTS[0], _named(Chem.BondType, "SINGLE DOUBLE TRIPLE AROMATIC"))
 _STEREO = _Slots(BOND_SLOTS[1], _named(Chem.BondStereo, "STEREONONE STEREOZ STEREOE STEREOCIS STEREOTRANS"))
+_BOND_QUANTITIES = (Bond.GetBondType, Bond.GetStereo, Bond.GetIsConjugated)
 _MORGAN = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=FINGERPRINT_BITS)
 _DIGITS = bytes.maketrans(b"01", b"\0\1")
 
@@ -62,12 +64,16 @@ def atoms(molecule: Mol) -> bytes:
 
 
 def bonds(molecule: Mol) -> bytes:
-    record: list[int] = []
-    bond: Bond
-    for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())):
-        kind = (_ORDER[bond.GetBondType()] * BOND_SLOTS[1] + _STEREO[bond.GetStereo()]) * BOND_SLOTS[2]
-        record += (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), kind + bond.GetIsConjugated())
+    members = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+    record = [0] * (3 * len(members))
+    record[0::3], record[1::3] = map(Bond.GetBeginAtomIdx, members), map(Bond.GetEndAtomIdx, members)
+    record[2::3] = map(_bond_kind, *(map(quantity, members) for quantity in _BOND_QUANTITIES))
     return array("H", record).tobytes()
+
+
+@cache
+def _bond_kind(order: object, stereo: object, conjugated: bool) -> int:
+    return (_ORDER[order] * BOND_SLOTS[1] + _STEREO[stereo]) * BOND_SLOTS[2] + conjugated
 
 
 def lenient(molecule: Mol) -> bytes:
