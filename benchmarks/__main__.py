@@ -21,7 +21,7 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder of public data")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="auto", help="ours; the baselines keep PyTorch's float32")
-    parser.add_argument("--chemprop", nargs=2, metavar=("PROGRAM", "CHECKPOINT"), help="to time its predict")
+    parser.add_argument("--chemprop", metavar="PROGRAM", help="the chemprop command, to time its predict")
     options = parser.parse_args()
 
     def wanted(name):
@@ -32,12 +32,14 @@ def main():
         os.environ["RECOMBINE_CACHE"] = f"{scratch}/cache"
         sides = Sides()
         rate = _matrix_rate(sides, options)
-        print(
-            "| Work | Ours, s | Baseline, s | Ratio (range) | Of the matrix rate |\n|---|---:|---:|---:|---:|"
-        )
+        print("| Work | Ours, s | Baseline, s | Ratio (range) | Of the matrix rate | Our profile |")
+        print("|---|---:|---:|---:|---:|---|")
         for name, trials, *setups in [*steps.lines(options), *commands.lines(options)]:
             if wanted(name):
-                print(_row(name, *sides.race(setups, trials), rate), flush=True)
+                seconds, flops = sides.race(setups, trials)
+                # On a GPU, the processor's time in an operation says nothing of the operation's own.
+                profile = sides.profile() if flops and options.device == "cpu" else {}
+                print(_row(name, seconds, flops, rate, profile), flush=True)
         for name, measure in scale.lines(options):
             if wanted(name):
                 print(f"\n{name}: {measure()}", flush=True)
@@ -58,7 +60,7 @@ def _matrix_rate(sides, options):
     return rate
 
 
-def _row(name, seconds, flops, rate):
+def _row(name, seconds, flops, rate, profile):
     ours, *plain = (statistics.median(side) for side in seconds)
     cells = [name, f"{ours:.3g}", "", "", f"{flops / ours / rate:.0%}" if flops else ""]
     if plain:
@@ -67,6 +69,7 @@ def _row(name, seconds, flops, rate):
             f"{plain[0]:.3g}",
             f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
         )
+    cells.append(", ".join(f"{kind} {share:.0%}" for kind, share in profile.items() if share >= 0.005))
     return f"| {' | '.join(cells)} |"
 
 

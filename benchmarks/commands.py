@@ -17,11 +17,12 @@ MPI3D = {"colour": 6, "shape": 6, "size": 2, "height": 3, "background": 3, "x": 
 def lines(options):
     hiv, scratch = options.data / "molecules/HIV.csv", options.scratch
     yield "SMILES to graphs, HIV.csv", 2, partial(featurize, hiv, fresh=True), partial(smiles2graph, hiv)
+    yield "RDKit's parser alone, on those SMILES", 1, partial(parse, hiv)
     yield "reopening those graphs", 5, partial(featurize, hiv, fresh=False)
-    predicting = [partial(predict, hiv, options.data / "molecules/ogbg_molbace", scratch)]
+    predicting = [partial(predict, hiv, scratch)]
     if options.chemprop:
-        predicting.append(partial(chemprop, hiv, *options.chemprop, scratch))
-    yield "predict HIV.csv, whole command", 1, *predicting
+        predicting.append(partial(chemprop, hiv, options.chemprop, scratch))
+    yield "predict HIV.csv, whole command", 2, *predicting
     yield "orthotopic split of MPI3D's rows", 5, orthotopic
     yield (
         "topographic similarity, 2,000 rows",
@@ -31,6 +32,11 @@ def lines(options):
     )
     yield "recombine --help", 7, partial(command, RECOMBINE, "--help")
     yield "split on a small table", 7, partial(small_split, scratch)
+    yield (
+        "its imports alone",
+        7,
+        partial(command, sys.executable, "-c", "import pandas, pydantic.main, typer"),
+    )
 
 
 def command(*words):
@@ -66,17 +72,29 @@ def smiles2graph(table):
     return work
 
 
-def predict(table, training, scratch):
+def parse(table):
+    """On one core."""
+    import pandas as pd
+    from rdkit import Chem, rdBase
+
+    def work():
+        with rdBase.BlockLogs():
+            for smiles in pd.read_csv(table)["smiles"]:
+                Chem.MolFromSmiles(smiles)
+
+    return work
+
+
+def predict(table, scratch):
     """Chemprop's default network is 300 wide with three rounds of messages; so is this one."""
     import recombine
 
-    run = recombine.train(
-        training, backbone="gcn", width=300, depth=3, steps=5, out=scratch / "run", page=False
-    )
+    network = {"backbone": "gcn", "width": 300, "depth": 3, "steps": 5}
+    run = recombine.train(_sample(table, scratch), out=scratch / "run", page=False, **network)
     return command(RECOMBINE, "predict", run.folder, table, "--out", scratch / "ours.csv")
 
 
-def chemprop(table, program, checkpoint, scratch):
+def chemprop(table, program, scratch):
     """Chemprop stops at a molecule that RDKit rejects, so it is given the table without those seven."""
     import pandas as pd
     from rdkit import Chem, rdBase
@@ -86,9 +104,20 @@ def chemprop(table, program, checkpoint, scratch):
         frame[[Chem.MolFromSmiles(smiles) is not None for smiles in frame["smiles"]]].to_csv(
             scratch / "in.csv", index=False
         )
+    brief = ["--task-type", "classification", "--epochs", 1, "--warmup-epochs", 0]
+    command(program, "train", "-i", _sample(table, scratch), *brief, "-o", scratch / "chemprop")()
+    model = scratch / "chemprop/model_0/best.pt"
     return command(
-        program, "predict", "-i", scratch / "in.csv", "--model-paths", checkpoint, "-o", scratch / "out.csv"
+        program, "predict", "-i", scratch / "in.csv", "--model-paths", model, "-o", scratch / "out.csv"
     )
+
+
+def _sample(table, scratch):
+    """A thousand molecules to train on. How well a network is trained does not change its speed."""
+    import pandas as pd
+
+    pd.read_csv(table, usecols=["smiles", "HIV_active"])[::40].to_csv(scratch / "sample.csv", index=False)
+    return scratch / "sample.csv"
 
 
 def orthotopic():

@@ -4,6 +4,8 @@ import time
 
 import loky
 
+from benchmarks.profiles import shares
+
 _work = None
 
 
@@ -19,6 +21,10 @@ def _time():
     return time.perf_counter() - began
 
 
+def _profile():
+    return shares(_work)
+
+
 class Sides:
     def __init__(self):
         self.pools = [
@@ -31,3 +37,7 @@ class Sides:
         flops = [pool.submit(_prepare, setup).result() for pool, setup in zip(pools, setups, strict=True)]
         rounds = [[pool.submit(_time).result() for pool in pools] for _ in range(trials)]
         return list(zip(*rounds, strict=True)), flops[-1]
+
+    def profile(self):
+        """Of our side in the last race."""
+        return self.pools[0].submit(_profile).result()

@@ -43,6 +43,13 @@ def test_ain_costs_few_parameters_and_stores_shared_ones_once(backbone):
     assert sum(tensor.numel() for tensor in weights_of(ain).values()) < 1.03 * count_parameters(ain)
 
 
+@pytest.mark.parametrize("backbone", ["mlp", "cnn4", "resnet-small"])
+def test_image_backbones_compile_as_one_graph(backbone):
+    wiring, images = build(32, backbone=backbone, width=4).wiring, torch.rand(3, 3, 32, 32)
+    compiled = torch.compile(wiring, backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(images).features, wiring(images).features, rtol=1e-3, atol=1e-3)
+
+
 def test_resnet18_is_the_usual_size():
     assert count_parameters(IMAGE_BACKBONES["resnet18"](3, 64)) == 11_176_512
 

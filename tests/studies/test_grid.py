@@ -104,6 +104,16 @@ def test_compare_gives_every_method_the_same_steps_on_one_split(tiny, tmp_path):
     assert "steps" in str(study) and (tmp_path / "report.html").exists()
 
 
+def test_a_finished_study_gets_a_new_page_for_a_new_baseline_and_only_then(tiny, tmp_path):
+    def summary(**options):
+        compare(tiny, tmp_path, methods="baseline,sem", **options)
+        return (tmp_path / "summary.md").read_text(), (tmp_path / "report.html").stat().st_mtime_ns
+
+    first, second = summary(), summary(baseline="method=sem")
+    assert first[0] != second[0]
+    assert summary(baseline="method=sem") == second
+
+
 def test_compare_climbs_the_ladder(tiny, tmp_path):
     results = compare(tiny, tmp_path, c="all").results
     assert results["c"].tolist() == [0, 1, 2, 3]

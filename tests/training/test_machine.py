@@ -4,6 +4,8 @@ import pytest
 import torch
 from torch import nn
 
+from recombine.settings import FitSettings
+from recombine.training import machine as machines
 from recombine.training.machine import Machine
 
 
@@ -16,3 +18,22 @@ def test_a_narrow_strided_shortcut_keeps_its_gradients_in_channels_last_layout(c
     plain(images).square().mean().backward()
     placed(images.contiguous(memory_format=torch.channels_last)).square().mean().backward()
     torch.testing.assert_close(placed.weight.grad, plain.weight.grad)
+
+
+@pytest.mark.parametrize(
+    ("device", "settings", "steps", "compiles"),
+    [
+        ("cuda", {}, 20_000, True),
+        ("cuda", {}, 5_000, False),
+        ("cuda", {"compile": False}, 20_000, False),
+        ("cuda", {"backbone": "gin"}, 20_000, False),
+        ("cuda", {"backbone": "mine:backbone"}, 20_000, False),
+        ("cpu", {}, 20_000, False),
+        ("cpu", {"compile": True}, 5, True),
+    ],
+)
+def test_only_long_runs_on_a_gpu_compile_unasked(device, settings, steps, compiles, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    monkeypatch.setattr(machines, "find_spec", bool)
+    monkeypatch.setattr(machines.shutil, "which", bool)
+    assert Machine(torch.device(device)).compiles(FitSettings(**settings), steps) == compiles

@@ -79,7 +79,7 @@ def _parameter(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     kind: Any = str
     spelling, metavar = flag(name), None
     kinds = (field.annotation, *get_args(field.annotation))
-    if field.annotation is bool:
+    if bool in kinds:
         kind, spelling = bool, f"{spelling}/{flag('no_' + name)}"
     elif get_origin(field.annotation) is dict:
         kind, metavar = list[str], "NAME=VALUE"

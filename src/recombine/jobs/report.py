@@ -30,7 +30,7 @@ def report(
     with blaming(f"No page can be made of {listed(paths)}: a file there may be damaged"):
         results = read_results(paths)
         summary = summarize(results, baseline)
-        html = render(summary, results, read_published(published))
+        html = render(summary, results, read_published(published), baseline)
     page = Path(out) if out is not None else paths[0] if len(paths) == 1 else Path()
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         page /= "report.html"

@@ -21,7 +21,7 @@ MOST_CHAPTERS = 500
 MOST_FAILURES = 200
 
 
-def render(summary: Summary, results: pd.DataFrame, published: Published) -> str:
+def render(summary: Summary, results: pd.DataFrame, published: Published, baseline: str | None) -> str:
     comparisons = summary.comparisons[:MOST_CHAPTERS]
     headline_first = sorted(
         comparisons, key=lambda each: (each.setting("rule"), each.setting("c")) != ("orthotopic", "1")
@@ -54,6 +54,7 @@ def render(summary: Summary, results: pd.DataFrame, published: Published) -> str
         ],
         closing=[Section("Runs that did not finish", [_failures(unfinished)])] if len(unfinished) else [],
         version=version("recombine"),
+        baseline=baseline or "",
     )
 
 

@@ -17,7 +17,3 @@ class Predictions:
     values: NDArray[np.float64]
     confidence: NDArray[np.float64] | None = None
     spread: NDArray[np.float64] | None = None
-
-    def __getitem__(self, rows: NDArray) -> "Predictions":
-        confidence, spread = (None if part is None else part[rows] for part in (self.confidence, self.spread))
-        return Predictions(self.values[rows], confidence, spread)

@@ -6,10 +6,10 @@ from pydantic import BeforeValidator
 
 from recombine.settings.base import Group, PathText, as_assignments, as_list, setting
 from recombine.settings.data import DataSettings, SplitSettings, TableSettings
+from recombine.settings.views import View
 
 Model = Literal["monolithic", "separate", "ain", "factored", "forest", "ensemble"]
 Method = Literal["baseline", "baseline-plus", "sem", "il", "sem-il", "given-g", "beta-vae"]
-View = Literal["x", "y", "size", "colour", "surroundings", "outline", "look", "whole"]
 Augmentations = Annotated[list[Literal["blur", "rotate"]], BeforeValidator(as_list)]
 
 
@@ -105,7 +105,9 @@ class MachineSettings(Group):
         "auto", "auto takes bfloat16 only where the processor has instructions for it."
     )
     threads: int | None = setting(None, "CPU threads. Default: PyTorch's choice.", ge=1, le=4096)
-    compile: bool = setting(False, "Compile the backbone with torch.compile; only long runs repay it.")
+    compile: bool | None = setting(
+        None, "Use torch.compile. Default: in long runs of the built-in image backbones on a CUDA GPU."
+    )
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", ge=0)
     tensorboard: bool = setting(False, "Also log the curves for TensorBoard.")
     page: bool = setting(True, "Write the run's report.html.")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset
 from recombine.errors import InputError
-from recombine.splits.grid import Codes, combination_ids
+from recombine.splits.grid import Codes, combination_ids, unseen_levels
 from recombine.splits.split import Split
 
 MOST_FACTORS_BY_SUBSETS = 8
@@ -40,9 +40,7 @@ def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
         codes = dataset.codes
         shared = shared_factors(codes[train], codes[test])
         unseen = {
-            factor.name: [
-                factor.levels[level] for level in np.setdiff1d(factor.codes[test], factor.codes[train])
-            ]
+            factor.name: [factor.levels[level] for level in unseen_levels(factor.codes, split.parts, test)]
             for factor in dataset.factors
         }
         unseen = {name: levels for name, levels in unseen.items() if levels}

@@ -1,5 +1,7 @@
 """`sweep`: run a study, or what is left of it, and sum it up."""
 
+import html
+import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -89,7 +91,7 @@ def conduct(
         tasks = list({task.folder: task for _, task in sorted(by_turn, key=lambda pair: pair[0])}.values())
         tried = {task.folder for task in tuning}
         ran = _run([task for task in tasks if task.folder not in tried], execute)
-        if ran or not _up_to_date(folder, tasks):
+        if ran or not _up_to_date(folder, tasks, design.baseline):
             _sum_up(folder, tasks, tuning, design.baseline)
     return Study(folder, design.baseline)
 
@@ -151,8 +153,12 @@ def _winner(cell: Cell, tried: list[Task]) -> Given:
     return cell.candidates[max(finished, key=lambda index: merit(tried[index]), default=0)]
 
 
-def _up_to_date(folder: Path, tasks: list[Task]) -> bool:
-    if not ((folder / "results.csv").exists() and (folder / "report.html").exists()):
+def _up_to_date(folder: Path, tasks: list[Task], baseline: str | None) -> bool:
+    page = folder / "report.html"
+    if not ((folder / "results.csv").exists() and page.exists()):
+        return False
+    taken = re.search(r'<meta name="baseline" content="(.*)">', page.read_text("utf-8", "replace"))
+    if not taken or html.unescape(taken[1]) != (baseline or ""):
         return False
     listed = read_results([folder])
     return list(listed["run"]) == [task.folder.name for task in tasks] and (listed["status"] == "done").all()

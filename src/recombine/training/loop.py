@@ -73,7 +73,8 @@ class Trainer:
         logs = (
             self.checkpoint.parent / "tensorboard" if self.checkpoint and self.settings.tensorboard else None
         )
-        monitor = Monitor(title, sum(phase.steps for phase in self.phases), at.total_steps, logs)
+        steps = sum(phase.steps for phase in self.phases)
+        monitor = Monitor(title, steps, at.total_steps, logs)
         student = generations.network(self.saved["student"]) if self.saved else None
         with deferred_signals() as signals, monitor:
             for phase in self.phases[at.phase :]:
@@ -82,7 +83,7 @@ class Trainer:
                 )
                 if student is None:
                     student = generations.student(phase.generation)
-                if self.settings.compile:
+                if self.room.machine.compiles(self.settings, steps):
                     student.wiring.compile()
                 self._run_phase(phase, student, monitor, signals)
                 at.phase, at.step = at.phase + 1, 0

@@ -1,19 +1,24 @@
 """Where training runs, and in what precision."""
 
 import ctypes
+import shutil
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from typing import TypeVar
 
 import torch
 from torch import nn
 
 from recombine.errors import InputError
-from recombine.settings import MachineSettings
+from recombine.models.backbones import IMAGE_BACKBONES
+from recombine.settings import FitSettings, MachineSettings
 
 Module = TypeVar("Module", bound=nn.Module)
+# An estimate: a minute to compile, against a few milliseconds saved in each step.
+STEPS_THAT_REPAY_COMPILING = 20_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,13 @@ class Machine:
             if isinstance(layer, nn.Conv2d):
                 _spare_narrow_shortcut(layer)
         return module
+
+    def compiles(self, settings: FitSettings, steps: int) -> bool:
+        """Unless told, only networks that are known to compile whole and to keep their shapes."""
+        if settings.compile is not None:
+            return settings.compile
+        plain = settings.backbone in IMAGE_BACKBONES and settings.model != "factored"
+        return plain and steps >= STEPS_THAT_REPAY_COMPILING and _has_gpu_compiler(self.device)
 
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
@@ -84,6 +96,13 @@ def _gains_by_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
+def _has_gpu_compiler(device: torch.device) -> bool:
+    """Triton writes the kernels, for Volta and later, and builds their launchers with a C compiler."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (7, 0):
+        return False
+    return bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
 
 
 def _keep_freed_memory() -> None:
