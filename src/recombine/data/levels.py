@@ -46,8 +46,8 @@ def make_factor(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
     """The column `name` as a factor. What the user should know of it is added to `notes`."""
     nominal = name in settings.nominal
     if name in settings.bins:
-        levels, codes = _binned(frame, name, settings.bins[name])
-        return Factor(name, levels, not nominal, codes)
+        levels, bins = _binned(frame, name, settings.bins[name])
+        return Factor(name, levels, not nominal, bins)
     column = frame[name]
     order = settings.order.get(name)
     if order is None and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:

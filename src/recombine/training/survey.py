@@ -48,7 +48,7 @@ def survey(blueprint: Blueprint, room: Classroom, steps: int, checkpoints: Path 
     """Settle the views that the user left open. The trial is never longer than the run's own `steps`."""
     given, targets = blueprint.settings.views, blueprint.targets
     gauges, bare_shares = gauge_measures(room)
-    pairs = [
+    pairs: list[Pair] = [
         (i, view)
         for i, target in enumerate(targets)
         for view in VIEWS
