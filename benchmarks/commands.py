@@ -31,12 +31,9 @@ def lines(options):
         partial(similarity, plain=True),
     )
     yield "recombine --help", 7, partial(command, RECOMBINE, "--help")
-    yield "split on a small table", 7, partial(small_split, scratch)
-    yield (
-        "its imports alone",
-        7,
-        partial(command, sys.executable, "-c", "import pandas, pydantic.main, typer"),
-    )
+    imports = "import gc, os; gc.disable(); import pandas, pydantic.main, typer; os._exit(0)"
+    importing = partial(command, sys.executable, "-c", imports)
+    yield "split on a small table, against its imports alone", 7, partial(small_split, scratch), importing
 
 
 def command(*words):

@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 from pathlib import Path
@@ -11,6 +12,8 @@ from recombine.cli import main
 
 # Tests run side by side, one core each.
 os.environ["OMP_NUM_THREADS"] = "1"
+# As the command does: with torch loaded, frequent searches for garbage are slow.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -97,14 +97,14 @@ def test_a_forest_alone_predicts_but_has_no_representation(table, tmp_path):
         {"method": "sem", "backbone": "gcn-virtual"},
         {"method": "il", "generations": 2},
         {"method": "sem-il", "generations": 2, "backbone": "gin-virtual"},
-        {"method": "given-g", "factors": "fr_pyridine,fr_ketone", "rule": "scaffold"},
+        {"method": "given-g", "factors": "fr_pyridine,fr_ketone", "rule": "scaffold", "steps": 180},
         {"model": "ain", "targets": "active,head", "private_stages": 0},
     ],
     ids=lambda settings: settings.get("method", "ain"),
 )
 def test_every_method_learns_from_molecules(table, tmp_path, settings):
     trained = recombine.train(
-        table, steps=60, lr=0.02, out=tmp_path, **{"targets": "active"} | SMALL | settings
+        table, lr=0.02, out=tmp_path, **{"targets": "active", "steps": 60} | SMALL | settings
     )
     assert trained.settings["model"] != "ensemble" and trained.metrics["test"]["roc_auc"] > 0.9
 

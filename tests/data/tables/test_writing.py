@@ -51,3 +51,13 @@ def test_any_text_survives_a_csv(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "round.csv"
     write_table(pd.DataFrame({"row": range(len(cells)), "text": cells}), path)
     assert read_table(path)["text"].tolist() == cells
+
+
+@pytest.mark.parametrize("words", [["train", "valid-ood"], ["=1+1", "a,b"], ["-x", "é"]])
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv"])
+def test_categories_are_written_as_their_words_would_be(tmp_path, words, name):
+    frame = pd.DataFrame({"row": [0, -1, 2], "part": [*words, None]})
+    write_table(frame, tmp_path / name)
+    expected = (tmp_path / name).read_bytes()
+    write_table(frame.astype({"part": "category"}), tmp_path / name)
+    assert (tmp_path / name).read_bytes() == expected

@@ -1,6 +1,7 @@
 """Tables written whole or not at all, and safe to open in a spreadsheet."""
 
 import gzip
+import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -41,13 +42,42 @@ def _write_text(frames: Iterator[pd.DataFrame], path: Path, delimiter: str, comp
             names = _guarded(pd.Series(frame.columns)).tolist()
             safe = pd.DataFrame({i: _guarded(column) for i, (_, column) in enumerate(frame.items())})
             header = names if position == 0 else False
-            file.write(safe.to_csv(sep=delimiter, index=False, header=header, lineterminator="\n").encode())
+            file.write(_lines(safe[:0], delimiter, header))
+            file.write(_plain_lines(safe, delimiter) or _lines(safe, delimiter, False))
+
+
+def _lines(frame: pd.DataFrame, delimiter: str, header: list[str] | bool) -> bytes:
+    return frame.to_csv(sep=delimiter, index=False, header=header, lineterminator="\n").encode()
+
+
+def _plain_lines(frame: pd.DataFrame, delimiter: str) -> bytes | None:
+    """Arrow writes whole numbers and simple words, as a split has, alike and many times faster."""
+    from pyarrow import csv
+
+    def is_plain(column: pd.Series) -> bool:
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return all(
+                isinstance(word, str) and re.fullmatch(r"[\w-]+", word) for word in column.cat.categories
+            )
+        return column.dtype.kind in "iu"
+
+    if len(frame.columns) < 2 or not all(is_plain(column) for _, column in frame.items()):
+        return None
+    options = csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style="none")
+    csv.write_csv(
+        pa.table({str(name): column for name, column in frame.items()}), text := io.BytesIO(), options
+    )
+    return text.getvalue()
 
 
 def _guarded(column: pd.Series) -> pd.Series:
     """With an apostrophe before text that a spreadsheet would run as a formula."""
     if pd.api.types.is_numeric_dtype(column):
         return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        words = column.cat.categories.to_series()
+        if _guarded(words) is words:
+            return column
     text = pa.array(column.astype("string"), pa.string())
     formula = pc.match_substring_regex(text, r"^\s*'*[-=+@]")
     if not pc.any(formula).as_py():
