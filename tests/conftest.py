@@ -19,11 +19,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
-    """The long tests of studies go first, so that short ones can even out the workers at the end."""
-    items.sort(key=lambda item: item.path.parent.name != "studies")
-
-
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")
