@@ -12,6 +12,8 @@ from recombine.training import ensemble
 from tests.chemistry import assay
 
 SMALL = {"width": 16, "depth": 2, "batch_size": 32, "page": False}
+# Factors that settle `active`: given-g's code keeps little else.
+NITROGENS = {"factors": "fr_pyridine,amine", "smarts": "amine=[NH2]"}
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +99,7 @@ def test_a_forest_alone_predicts_but_has_no_representation(table, tmp_path):
         {"method": "sem", "backbone": "gcn-virtual"},
         {"method": "il", "generations": 2},
         {"method": "sem-il", "generations": 2, "backbone": "gin-virtual"},
-        {"method": "given-g", "factors": "fr_pyridine,fr_ketone", "rule": "scaffold", "steps": 180},
+        {"method": "given-g", "rule": "scaffold", "steps": 180} | NITROGENS,
         {"model": "ain", "targets": "active,head", "private_stages": 0},
     ],
     ids=lambda settings: settings.get("method", "ain"),

@@ -21,6 +21,26 @@ def test_a_narrow_strided_shortcut_keeps_its_gradients_in_channels_last_layout(c
 
 
 @pytest.mark.parametrize(
+    ("instructions", "settings", "bfloat16"),
+    [
+        ("avx512_f", {}, False),
+        ("avx512_bf16", {}, False),
+        ("avx512_bf16 amx_bf16", {}, True),
+        ("sse4a", {}, False),
+        ("sse4a avx512_bf16", {}, True),
+        ("sse4a avx512_bf16", {"backbone": "gin"}, False),
+        ("sse4a avx512_bf16", {"precision": "float32"}, False),
+        ("avx512_f", {"precision": "bfloat16", "backbone": "gin"}, True),
+    ],
+)
+def test_a_processor_gets_bfloat16_only_where_it_gains_or_is_told(
+    instructions, settings, bfloat16, monkeypatch
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(instructions.split(), True))
+    assert Machine.choose(FitSettings(device="cpu", **settings)).bfloat16 == bfloat16
+
+
+@pytest.mark.parametrize(
     ("device", "settings", "steps", "compiles"),
     [
         ("cuda", {}, 20_000, True),

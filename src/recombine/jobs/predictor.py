@@ -15,7 +15,7 @@ from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.resolve import Data
 from recombine.jobs.runs import load_model, read_neighbours
-from recombine.settings import DataSettings, MachineSettings
+from recombine.settings import DataSettings, FitSettings
 from recombine.training.feed import Feed
 from recombine.training.machine import Machine
 
@@ -42,7 +42,7 @@ class Block:
 
 class Predictor:
     def __init__(self, run: PathLike, device: str, trust_code: bool) -> None:
-        self.machine = Machine.choose(MachineSettings(device=device))
+        self.machine = Machine.choose(FitSettings(device=device))
         model, self.blueprint = load_model(Path(run), trust_code)
         self.model = self.machine.place(model)
         self.neighbours = read_neighbours(Path(run))

@@ -102,7 +102,7 @@ class MachineSettings(Group):
 
     device: str = setting("auto", "auto, cpu, mps, cuda or cuda:N.")
     precision: Literal["auto", "float32", "bfloat16"] = setting(
-        "auto", "auto takes bfloat16 only where the processor has instructions for it."
+        "auto", "auto takes bfloat16 only on hardware where it is faster."
     )
     threads: int | None = setting(None, "CPU threads. Default: PyTorch's choice.", ge=1, le=4096)
     compile: bool | None = setting(

@@ -14,7 +14,8 @@ from torch import nn
 
 from recombine.errors import InputError
 from recombine.models.backbones import IMAGE_BACKBONES
-from recombine.settings import FitSettings, MachineSettings
+from recombine.models.graphs import GRAPH_BACKBONES
+from recombine.settings import FitSettings
 
 Module = TypeVar("Module", bound=nn.Module)
 # An estimate: a minute to compile, against a few milliseconds saved in each step.
@@ -27,13 +28,14 @@ class Machine:
     bfloat16: bool = False
 
     @classmethod
-    def choose(cls, settings: MachineSettings) -> "Machine":
+    def choose(cls, settings: FitSettings) -> "Machine":
         if settings.threads:
             torch.set_num_threads(settings.threads)
         _keep_freed_memory()
         device = _device(settings.device)
-        automatic = settings.precision == "auto"
-        return cls(device, _gains_by_bfloat16(device) if automatic else settings.precision == "bfloat16")
+        if settings.precision == "auto":
+            return cls(device, _gains_by_bfloat16(device, settings.backbone))
+        return cls(device, settings.precision == "bfloat16")
 
     def place(self, module: Module) -> Module:
         for parameter in module.to(self.device).parameters():
@@ -91,11 +93,16 @@ def _device(name: str) -> torch.device:
     return torch.device(available[0] if name == "auto" else name)
 
 
-def _gains_by_bfloat16(device: torch.device) -> bool:
-    """Without instructions for it (AVX-512 BF16, AMX), bfloat16 is emulated, and slower than float32."""
+def _gains_by_bfloat16(device: torch.device, backbone: str) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    # oneDNN builds a bfloat16 kernel for each new shape, and every batch of molecules has its own.
+    if device.type != "cpu" or backbone in GRAPH_BACKBONES:
+        return False
+    processor = getattr(torch.cpu, "get_capabilities", dict)()
+    # Intel's AVX-512 BF16 multiplies at half the rate of float32; only its AMX is faster.
+    amd = processor.get("sse4a")  # which Intel never had; virtual machines may hide the maker's name
+    return bool(processor.get("amx_bf16") or (amd and processor.get("avx512_bf16")))
 
 
 def _has_gpu_compiler(device: torch.device) -> bool:
