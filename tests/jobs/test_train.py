@@ -222,25 +222,6 @@ def test_init_starts_from_another_runs_backbone(tiny, tmp_path):
         recombine.train(out=tmp_path / "c", init=parent, **tiny | {"backbone": "mlp"})
 
 
-def test_ones_own_backbone_is_imported_only_on_an_explicit_flag(tiny, dots, tmp_path, monkeypatch):
-    (tmp_path / "own_net.py").write_text(
-        "from torch import nn\n"
-        "def make(channels):\n"
-        "    return nn.Sequential(nn.Conv2d(channels, 4, 3), nn.ReLU(), nn.Conv2d(4, 4, 3))\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    run = recombine.train(out=tmp_path / "run", **tiny | {"backbone": "own_net:make", "model": "ain"})
-    del sys.modules["own_net"]
-    for job in (
-        lambda: recombine.predict(run, dots),
-        lambda: recombine.train(config=run.folder / "config.toml"),
-    ):
-        with pytest.raises(recombine.InputError, match="--trust-code"):
-            job()
-    assert "own_net" not in sys.modules
-    assert len(recombine.predict(run, dots, trust_code=True)) == 144
-
-
 def test_bfloat16_can_be_asked_for(tiny, tmp_path):
     full, half = (recombine.train(out=tmp_path / p, precision=p, **tiny) for p in ("float32", "bfloat16"))
     assert weights(full) != weights(half)

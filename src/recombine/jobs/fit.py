@@ -16,8 +16,9 @@ from recombine.models.network import Network
 from recombine.models.weights import weights_of
 from recombine.settings import FitSettings, recipes
 from recombine.training.feed import Examples, batches_per_epoch
-from recombine.training.learn import learn, rehearse
+from recombine.training.learn import learn
 from recombine.training.material import Material
+from recombine.training.rehearsal import rehearse
 
 
 def fit(

@@ -11,14 +11,15 @@ from recombine.data.molecules.store import MoleculeStore, needed_by
 from recombine.errors import InputError, listed, log
 from recombine.jobs.runs import read_weights
 from recombine.models.blueprint import Blueprint
+from recombine.models.stamps import code_stamp
 from recombine.settings import DataSettings, Settings, recipes
 from recombine.splits.grid import with_validation
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part, Split
 from recombine.training.feed import Examples, batches_per_epoch
-from recombine.training.learn import rehearse
 from recombine.training.machine import Machine
 from recombine.training.material import Material
+from recombine.training.rehearsal import rehearse
 
 
 class Job:
@@ -49,7 +50,12 @@ class Job:
             self._unlabelled(store, preparation),
         )
         self.blueprint = Blueprint(
-            settings, store.modality, preparation, dataset.targets, self.material.scaling()
+            settings,
+            store.modality,
+            preparation,
+            dataset.targets,
+            self.material.scaling(),
+            code=code_stamp(settings),
         )
         self.start = read_weights(Path(settings.init)) if settings.init else None
         rehearse(self.blueprint, self.material, settings, self.start)

@@ -42,8 +42,8 @@ class Block:
 
 class Predictor:
     def __init__(self, run: PathLike, device: str, trust_code: bool) -> None:
-        self.machine = Machine.choose(FitSettings(device=device))
         model, self.blueprint = load_model(Path(run), trust_code)
+        self.machine = Machine.choose(FitSettings(device=device, backbone=self.blueprint.settings.backbone))
         self.model = self.machine.place(model)
         self.neighbours = read_neighbours(Path(run))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recombine.data.molecules.similarity import Neighbours
-from recombine.errors import InputError, blaming
+from recombine.errors import InputError, blaming, log
 from recombine.files import PathLike, atomic, read_json, write_json
 from recombine.jobs.resolve import untrusted
 from recombine.settings.layers import read_config
@@ -73,16 +73,24 @@ def load_model(folder: Path, trust_code: bool = False) -> tuple["Network | Ensem
     import torch
 
     from recombine.models.blueprint import Blueprint
+    from recombine.models.stamps import code_stamp
     from recombine.models.weights import load_weights
 
     weights, stored = read_weights(folder), read_json(folder / "model.json")
-    with blaming(f"model.json and model.safetensors in {folder} are damaged or do not match"):
+    damaged = f"model.json and model.safetensors in {folder} are damaged or do not match"
+    with blaming(damaged):
         blueprint = Blueprint.from_json(stored)
-        if blueprint.settings.imports_code and not trust_code:
-            raise untrusted(folder, blueprint.settings.backbone)
+    name = blueprint.settings.backbone
+    if blueprint.settings.imports_code and not trust_code:
+        raise untrusted(folder, name)
+    edited = blueprint.code not in ("", code_stamp(blueprint.settings))
+    since = f"The backbone {name} has been edited since {folder} was trained"
+    with blaming(f"{since}, and the weights no longer fit" if edited else damaged):
         with torch.random.fork_rng(devices=[]):
             model = blueprint.assemble()
         load_weights(model, weights)
+    if edited:
+        log.warning(f"{since}. If it now computes something else, the results are wrong.")
     return model.eval(), blueprint
 
 

@@ -18,6 +18,7 @@ from recombine.jobs.recording import record
 from recombine.jobs.resolve import Resolver, ask
 from recombine.jobs.runs import Run
 from recombine.jobs.split import store_split
+from recombine.models.stamps import code_stamp
 from recombine.settings import Settings
 from recombine.settings.layers import read_config, write_config
 from recombine.training.ensemble import learn_ensemble
@@ -59,7 +60,8 @@ def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
 def _carry_out(job: Job, folder: Path, fingerprint: str) -> None:
     with claim(folder):
         _refuse_other_run(folder, job.settings, fingerprint)
-        write_json(folder / "environment.json", _environment(job.machine) | {"fingerprint": fingerprint})
+        stamps = {"fingerprint": fingerprint, "code": job.blueprint.code}
+        write_json(folder / "environment.json", _environment(job.machine) | stamps)
         write_config(folder / "config.toml", job.settings.identity())
         store_split(folder / "split.csv", job.split, job.dataset, job.settings)
         learner = learn_ensemble if job.settings.has_forest else learn
@@ -87,8 +89,15 @@ def _refuse_other_run(folder: Path, settings: Settings, fingerprint: str) -> Non
     if differing:
         changes = listed(f"{name} is {there.get(name)} there, {here.get(name)} here" for name in differing)
         raise InputError(f"{folder} holds a run with other settings ({changes}). Choose another --out.")
-    if read_json(folder / "environment.json").get("fingerprint") != fingerprint:
+    environment = read_json(folder / "environment.json")
+    if environment.get("fingerprint") != fingerprint:
         raise InputError(f"{folder} holds a run on other data, or on another split. Choose another --out.")
+    # Until there are weights, a backbone that failed may be mended in place.
+    if environment.get("code") not in (None, code_stamp(settings)) and any(folder.glob("*.safetensors")):
+        raise InputError(
+            f"The backbone {settings.backbone} has been edited since the run in {folder} began. "
+            "Choose another --out."
+        )
 
 
 def _environment(machine: Machine) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """Backbones by name."""
 
-import importlib
 import inspect
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from recombine.errors import InputError, unknown
 from recombine.models import graphs, images
+from recombine.models.own import import_factory
 from recombine.settings import ModelSettings
 
 IMAGE_BACKBONES: dict[str, Callable[..., nn.Module]] = {
@@ -21,16 +19,23 @@ IMAGE_BACKBONES: dict[str, Callable[..., nn.Module]] = {
 }
 
 
+def is_built_in(name: str) -> bool:
+    return name in IMAGE_BACKBONES or name in graphs.GRAPH_BACKBONES or name.startswith("timm:")
+
+
 def make_backbone(settings: ModelSettings, modality: str, preparation: dict[str, Any]) -> nn.Module:
     name = settings.backbone
     sizes = settings.model_dump(include={"width", "depth"}, exclude_none=True)
     if settings.pretrained and not name.startswith("timm:"):
         raise InputError(f"--pretrained needs a timm:NAME backbone; {name} has no published weights.")
     if settings.imports_code:
-        return _call(_import_factory(name), name, preparation | sizes | {"dropout": settings.dropout})
+        return _call(import_factory(name), name, preparation | sizes | {"dropout": settings.dropout})
+    if not is_built_in(name):
+        raise InputError(
+            f"{unknown('backbone', name, [*IMAGE_BACKBONES, *graphs.GRAPH_BACKBONES])} "
+            "Others are written timm:NAME, or package.module:factory for your own."
+        )
     for_molecules = name in graphs.GRAPH_BACKBONES
-    if not (for_molecules or name in IMAGE_BACKBONES or name.startswith("timm:")):
-        raise unknown("backbone", name, [*IMAGE_BACKBONES, *graphs.GRAPH_BACKBONES])
     if for_molecules != (modality == "molecule"):
         fitting = graphs.GRAPH_BACKBONES if modality == "molecule" else IMAGE_BACKBONES
         raise InputError(f"The backbone {name} cannot read {modality}s. Choose from: {', '.join(fitting)}.")
@@ -41,19 +46,6 @@ def make_backbone(settings: ModelSettings, modality: str, preparation: dict[str,
 
         return timm_backbone(name.removeprefix("timm:"), pretrained=settings.pretrained, **preparation)
     return _call(IMAGE_BACKBONES[name], name, preparation | sizes)
-
-
-def _import_factory(name: str) -> Callable[..., nn.Module]:
-    module, _, attribute = name.partition(":")
-    # The installed command, unlike `python`, does not look in the working folder by itself.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        return getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot import the backbone {name}: {error}. Write it as package.module:factory."
-        ) from error
 
 
 def _call(factory: Callable[..., nn.Module], name: str, offered: dict[str, Any]) -> nn.Module:

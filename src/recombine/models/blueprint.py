@@ -1,5 +1,6 @@
 """All that it takes to build a model again: the content of model.json."""
 
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from recombine.models.factored import Factored
 from recombine.models.factored.rulers import Gauge, ruler
 from recombine.models.network import Network, wire
 from recombine.models.outputs import Outputs
+from recombine.models.own import in_default_layout, running
 from recombine.models.wirings import AIN
 from recombine.settings import ModelSettings
 
@@ -29,12 +31,16 @@ class Blueprint:
     scaling: dict[str, list[float]] = field(default_factory=dict)
     # Factored: for each target that is read off a position or a size, where its levels lie.
     gauges: dict[str, Gauge] = field(default_factory=dict)
+    # Of the user's own backbone: its `code_stamp`.
+    code: str = ""
 
     def build(self) -> Network:
         """A model with new weights, drawn from torch's random state."""
-        network = Network(
-            self._wiring(), self.settings, self.targets, Outputs(self.targets, self.scaling), self.example()
-        )
+        outputs = Outputs(self.targets, self.scaling)
+        with running(self.settings.backbone) if self.settings.imports_code else nullcontext():
+            network = Network(self._wiring(), self.settings, self.targets, outputs, self.example())
+        if self.settings.imports_code:
+            network.wiring.register_forward_pre_hook(in_default_layout)
         for i, target in enumerate(self.targets):
             if target.name in self.gauges:
                 network.heads.readouts[i] = ruler(target, self.gauges[target.name])
@@ -78,6 +84,7 @@ class Blueprint:
             "targets": [asdict(target) for target in self.targets],
             "scaling": self.scaling,
             "gauges": self.gauges,
+            "code": self.code,
         }
 
     @classmethod

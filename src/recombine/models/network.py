@@ -10,13 +10,14 @@ from recombine.data.dataset import Target
 from recombine.errors import InputError
 from recombine.models.bottlenecks import SEM, Gaussian
 from recombine.models.outputs import Answer, Outputs
+from recombine.models.own import running
 from recombine.models.readouts import Heads
 from recombine.models.wirings import AIN, Parallel, Streams
 from recombine.settings import ModelSettings
 
 
 class Network(nn.Module):
-    """Maps a batch to outputs [B, outputs]. `example` is any batch; it shows how wide the features are."""
+    """Maps a batch to outputs [B, outputs]. `example` is any batch of two; it shows how wide the features are."""
 
     def __init__(
         self,
@@ -79,13 +80,13 @@ def _bottleneck(settings: ModelSettings, features: int) -> tuple[nn.Module, int]
 
 
 def _try_out(wiring: nn.Module, example: Any, name: str) -> Streams:
-    try:
-        with torch.no_grad():
-            streams = wiring.eval()(example)
-    except (RuntimeError, AttributeError) as error:
-        shape = f" of shape {list(example.shape[1:])}" if isinstance(example, Tensor) else ""
-        raise InputError(
-            f"The backbone {name} must turn inputs{shape} into one tensor of features, but failed: {error}"
-        ) from error
+    when = f" on inputs of shape {list(example.shape[1:])}" if isinstance(example, Tensor) else ""
+    with running(name, when), torch.no_grad():
+        streams = wiring.eval()(example)
     wiring.train()
+    if any(features.ndim != 2 or len(features) != 2 for features in (*streams.features, *streams.private)):
+        raise InputError(
+            f"The backbone {name} must keep the batch first, and return features [B, D], tokens [B, T, D] or "
+            "maps [B, D, H, W]."
+        )
     return streams

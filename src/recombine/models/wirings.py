@@ -5,6 +5,7 @@ A wiring maps a batch to streams of features: one that every target reads, or on
 
 import copy
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -40,22 +41,22 @@ class AIN(nn.Module):
         streams = AIN(make_backbone, attributes=4)(images).features  # four of [B, D]
     """
 
-    def __init__(self, backbone: Callable[[], nn.Module], attributes: int, private_stages: int = 1) -> None:
+    def __init__(self, backbone: Callable[[], Any], attributes: int, private_stages: int = 1) -> None:
         super().__init__()
         whole, cut = backbone(), private_stages + 1
-        if not isinstance(whole, nn.Sequential):
+        if not isinstance(whole, nn.Sequential) or type(whole).forward is not nn.Sequential.forward:
             raise InputError(
-                f"AIN cuts a backbone in two, so it needs an nn.Sequential of a stem and stages, "
-                f"not a {type(whole).__name__}."
+                "AIN, and factored with it, cuts a backbone in two. So it needs an nn.Sequential of a stem and "
+                f"stages, not a {type(whole).__name__} with a forward of its own. The monolithic and separate "
+                "wirings take any module."
             )
         shared = nn.Sequential(*list(whole)[cut:])
         if not any(True for _ in shared.parameters()):
             raise InputError(
                 f"--private-stages {private_stages} leaves this backbone nothing to share. Lower it."
             )
-        self.encoders = nn.ModuleList(
-            nn.Sequential(*list(backbone().children())[:cut]) for _ in range(attributes)
-        )
+        # Not `children()`, which lists a layer once however often it is used.
+        self.encoders = nn.ModuleList(nn.Sequential(*islice(backbone(), cut)) for _ in range(attributes))
         self.shared = nn.ModuleList(_with_same_weights(shared) for _ in range(attributes))
 
     def forward(self, batch: Any) -> Streams:
@@ -66,8 +67,12 @@ class AIN(nn.Module):
 
 def pooled(state: Any) -> Tensor:
     """[B, D] from feature maps [B, D, H, W], tokens [B, T, D], or anything with a `pooled` method."""
-    if not isinstance(state, Tensor):
+    if hasattr(state, "pooled"):
         return state.pooled()
+    if not isinstance(state, Tensor):
+        raise InputError(f"A backbone must return one tensor of features, not a {type(state).__name__}.")
+    if state.ndim == 1:  # `squeeze()` on a batch of one
+        return state[None]
     return state.mean((2, 3)) if state.ndim == 4 else state.mean(1) if state.ndim == 3 else state
 
 

@@ -54,6 +54,13 @@ def run_line(folder: Path) -> dict[str, Any]:
     line = {"run": folder.name, "status": "done", "error": ""}
     line |= {name: settings[name] for name in ("model", "method", "seed") if name in settings}
     line |= {name: flat(value) for name, value in settings.items()}
+    environment = folder / "environment.json"
+    if (
+        ":" in settings.get("backbone", "")
+        and environment.exists()
+        and (code := read_json(environment).get("code"))
+    ):
+        line["code"] = code  # so that two versions of one's own backbone are two variants
     line |= {name: metrics[name] for name in ("selection", "oracle", *COSTS) if name in metrics}
     for part in ("valid", "valid_ood", "test"):
         measures = metrics.get(part) or {}
@@ -99,7 +106,9 @@ def _read_folder(folder: Path) -> pd.DataFrame:
         reason = "holds neither metrics.json nor results.csv" if folder.is_dir() else "is not a folder"
         raise InputError(f"{folder} {reason}. Name the folder of a finished run or of a study.")
     try:
-        table = pd.read_csv(path, dtype={"run": str}, keep_default_na=False, na_values=[""], low_memory=False)
+        table = pd.read_csv(
+            path, dtype={"run": str, "code": str}, keep_default_na=False, na_values=[""], low_memory=False
+        )
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
     if "run" not in table:

@@ -42,14 +42,18 @@ def _patterns(value: Any) -> Any:
     return {name.strip(): text for name, _, text in pairs}
 
 
+def _path(value: Any) -> Any:
+    if not isinstance(value, str | int | float | PathLike):
+        raise ValueError("it must be read again later, so save it and give the file's path")
+    return fspath(value) if isinstance(value, PathLike) else value
+
+
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Integers = Annotated[list[int], BeforeValidator(as_list)]
 NamesByName = Annotated[dict[str, Names], BeforeValidator(as_assignments)]
 CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(as_assignments)]
 TextByName = Annotated[dict[str, str], BeforeValidator(_patterns)]
-PathText = Annotated[
-    str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)
-]
+PathText = Annotated[str, BeforeValidator(_path)]
 
 
 def setting(default: Any, help: str, **bounds: Any) -> Any:
@@ -77,9 +81,9 @@ class Group(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-            raise InputError(
-                f"{flag(str(first['loc'][0]))} cannot be {first['input']!r}: {reason}."
-            ) from None
+            value = repr(first["input"])
+            shown = f"this {type(first['input']).__name__}" if "\n" in value or len(value) > 200 else value
+            raise InputError(f"{flag(str(first['loc'][0]))} cannot be {shown}: {reason}.") from None
 
     def given(self) -> dict[str, Any]:
         """Only the settings that were set, as plain values."""

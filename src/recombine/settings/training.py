@@ -13,10 +13,18 @@ Method = Literal["baseline", "baseline-plus", "sem", "il", "sem-il", "given-g", 
 Augmentations = Annotated[list[Literal["blur", "rotate"]], BeforeValidator(as_list)]
 
 
+def _named(backbone: object) -> object:
+    if callable(backbone):
+        raise ValueError(
+            "a run must build it again later, so name it as 'module:factory', or use recombine.fit"
+        )
+    return backbone
+
+
 class ModelSettings(Group):
     model: Model = setting("monolithic", "The wiring. Default: the best recipe for the kind of data.")
     method: Method = setting("baseline", "A bottleneck and a schedule of phases.")
-    backbone: str = setting(
+    backbone: Annotated[str, BeforeValidator(_named)] = setting(
         "resnet-small",
         "mlp, cnn4, resnet-small, resnet18, timm:NAME, gcn, gin, gcn-virtual, gin-virtual, "
         "or your own package.module:factory.",

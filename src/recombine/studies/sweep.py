@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -167,12 +167,24 @@ def _up_to_date(folder: Path, tasks: list[Task], baseline: str | None) -> bool:
 def _sum_up(folder: Path, tasks: list[Task], tuning: list[Task], baseline: str | None) -> None:
     from recombine.jobs.report import report
 
+    _warn_of_dropped(folder, tasks)
     remove(folder / "report.html")  # written last, so that its presence vouches for the rest
     write_table(_table(tasks), folder / "results.csv")
     if tuning:
         # Without test scores: nobody should be tempted to choose again.
         write_table(_table(tuning).filter(regex="^(?!test_(?!share))"), folder / "tuning.csv")
     report(folder, baseline=baseline)
+
+
+def _warn_of_dropped(folder: Path, tasks: list[Task]) -> None:
+    with suppress(InputError):  # there is no earlier table
+        before = {Path(run) for run in read_results([folder])["folder"]}
+        kept = {task.folder.name for task in tasks}
+        if dropped := [run for run in before if run.name not in kept and (run / "metrics.json").exists()]:
+            log.warning(
+                f"{len(dropped):,} of the runs that results.csv listed had other settings, data or code, and leave "
+                f"it. Their folders stay: `recombine report {folder / 'runs'}/* --out all` shows every run."
+            )
 
 
 def _table(tasks: list[Task]) -> pd.DataFrame:

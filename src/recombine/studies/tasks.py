@@ -40,22 +40,34 @@ class Task:
 
 
 class Planner:
-    """Names each run by a hash of its resolved settings and of its data, so that launching twice is safe."""
+    """Names each run by a hash of its resolved settings, its data and its own code, so that launching twice is safe."""
 
     def __init__(self, folder: Path) -> None:
         self.runs, self.resolve = folder.resolve() / "runs", Resolver()
         self.contents = cache(lambda path: digest(Path(path).read_bytes()) if Path(path).is_file() else path)
+        self.stamps: dict[str, str] = {}
 
     def __call__(self, given: Given) -> Task:
         try:
             dataset, settings = self.resolve(given)
+            code = self._code(settings)
         except InputError as error:
             return Task(given, self.runs / digest(given), str(error))
         # Files count by their contents, so that moving a study's data does not rerun it.
         files = {"data": dataset.fingerprint} | (
             {"split": self.contents(settings.split)} if settings.split else {}
         )
-        return Task(settings.model_dump(exclude_none=True), self.runs / digest(settings.identity() | files))
+        name = digest(settings.identity() | files | code)
+        return Task(settings.model_dump(exclude_none=True), self.runs / name)
+
+    def _code(self, settings: Settings) -> dict[str, str]:
+        if not settings.imports_code:
+            return {}
+        from recombine.models.stamps import code_stamp
+
+        if settings.backbone not in self.stamps:
+            self.stamps[settings.backbone] = code_stamp(settings)
+        return {"code": self.stamps[settings.backbone]}
 
 
 def execute(task: Task, resolve: Resolver | None = None, **machine: Any) -> None:

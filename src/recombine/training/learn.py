@@ -14,10 +14,9 @@ from recombine.models.weights import Weights
 from recombine.scoring.predictions import Predictions
 from recombine.settings import FitSettings
 from recombine.training.feed import Feed
-from recombine.training.generations import Generations, inherit
+from recombine.training.generations import Generations
 from recombine.training.loop import Position, Trainer
 from recombine.training.material import Classroom, Material
-from recombine.training.pairings import check_pairings
 from recombine.training.plan import plan
 from recombine.training.survey import survey
 
@@ -35,18 +34,6 @@ class Outcome:
     history: list[dict[str, Any]] = field(default_factory=list)
     trace: dict[str, NDArray] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
-
-
-def rehearse(
-    blueprint: Blueprint, material: Material, settings: FitSettings, start: Weights | None = None
-) -> None:
-    """Raise now what `learn` would refuse later."""
-    check_pairings(settings, material, blueprint.modality)
-    plan(settings, len(material.labelled), len(material.train) + len(material.unlabelled or ()))
-    with torch.random.fork_rng(devices=[]):
-        model = blueprint.build()
-    if start:
-        inherit(model, start)
 
 
 def learn(

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from recombine.errors import InputError
-from recombine.models.backbones import IMAGE_BACKBONES
+from recombine.models.backbones import IMAGE_BACKBONES, is_built_in
 from recombine.models.graphs import GRAPH_BACKBONES
 from recombine.settings import FitSettings
 
@@ -26,6 +26,7 @@ STEPS_THAT_REPAY_COMPILING = 20_000
 class Machine:
     device: torch.device
     bfloat16: bool = False
+    channels_last: bool = True
 
     @classmethod
     def choose(cls, settings: FitSettings) -> "Machine":
@@ -33,13 +34,15 @@ class Machine:
             torch.set_num_threads(settings.threads)
         _keep_freed_memory()
         device = _device(settings.device)
-        if settings.precision == "auto":
-            return cls(device, _gains_by_bfloat16(device, settings.backbone))
-        return cls(device, settings.precision == "bfloat16")
+        bfloat16 = settings.precision == "bfloat16" or (
+            settings.precision == "auto" and _gains_by_bfloat16(device, settings.backbone)
+        )
+        # Channels-last is faster, but the user's own code may rely on PyTorch's default layout.
+        return cls(device, bfloat16, channels_last=is_built_in(settings.backbone))
 
     def place(self, module: Module) -> Module:
         for parameter in module.to(self.device).parameters():
-            if parameter.ndim == 4:
+            if parameter.ndim == 4 and self.channels_last:
                 parameter.data = parameter.data.to(memory_format=torch.channels_last)
         for layer in module.modules():
             if isinstance(layer, nn.Conv2d):
@@ -99,7 +102,7 @@ def _gains_by_bfloat16(device: torch.device, backbone: str) -> bool:
     # oneDNN builds a bfloat16 kernel for each new shape, and every batch of molecules has its own.
     if device.type != "cpu" or backbone in GRAPH_BACKBONES:
         return False
-    processor = getattr(torch.cpu, "get_capabilities", dict)()
+    processor: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     # Intel's AVX-512 BF16 multiplies at half the rate of float32; only its AMX is faster.
     amd = processor.get("sse4a")  # which Intel never had; virtual machines may hide the maker's name
     return bool(processor.get("amx_bf16") or (amd and processor.get("avx512_bf16")))
