@@ -66,8 +66,41 @@ def test_a_blank_factor_leaves_its_row_unusable_and_a_blank_target_only_masked()
     table.loc[1, "shape"] = table.loc[2, "colour"] = ""
     dataset, _ = load({"factors": "shape,size", "targets": "colour"}, table)
     assert np.flatnonzero(~dataset.usable).tolist() == [1]
-    assert np.flatnonzero(np.isnan(dataset.labels)).tolist() == [2]
+    assert np.flatnonzero(np.isnan(dataset.labels[:, 0]) & dataset.usable).tolist() == [2]
     assert "rows 1" in dataset.notes[0]
+
+
+def test_a_line_of_totals_decides_no_level_bin_or_kind(caplog):
+    totals = pd.concat([GRID, pd.DataFrame({"shape": ["Total"], "size": [18]})])
+    for bins in ({}, {"size": 2}):
+        clean, summed = (load({"factors": list(GRID), "bins": bins}, table)[0] for table in (GRID, totals))
+        assert [factor.levels for factor in summed.factors] == [factor.levels for factor in clean.factors]
+    with caplog.at_level("INFO", "recombine"):
+        assay, _ = load({}, pd.DataFrame({"smiles": ["CCO", "CCN", "CCS", "Total"], "y": [1, 0, 1, 2]}))
+    assert assay.targets[0].kind == "binary" and "To predict: y." in caplog.text
+
+
+def test_a_flag_may_name_a_column_that_holds_a_comma():
+    table = GRID.assign(**{"IC50 (nM, mean)": np.linspace(0.1, 9.3, 12)})
+    assert names(load({"targets": "colour,IC50 (nM, mean)"}, table)[0].targets) == [
+        "colour",
+        "IC50 (nM, mean)",
+    ]
+
+
+def test_parquet_keeps_the_order_of_an_ordered_categorical(tmp_path):
+    table = GRID.assign(colour=pd.Categorical(GRID["colour"], ["red", "green", "blue"], ordered=True))
+    table.loc[0, "shape"] = None
+    table.to_parquet(tmp_path / "t.parquet")
+    for dataset, _ in (load({}, table), load({"data": tmp_path / "t.parquet"})):
+        assert dataset.factors[1].levels == ("red", "green", "blue") and dataset.factors[1].ordered
+
+
+def test_na_among_a_targets_classes_is_pointed_out():
+    dataset, _ = load(
+        {"factors": "shape,size", "targets": "risk"}, GRID.assign(risk=["NA", "safe", "toxic"] * 4)
+    )
+    assert "'NA' counts as a class" in dataset.notes[0]
 
 
 @pytest.mark.parametrize(

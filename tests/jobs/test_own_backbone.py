@@ -144,15 +144,14 @@ def test_an_edit_is_noticed_in_any_file_but_comments_and_other_functions_are_non
         recombine.predict(run, dots, trust_code=True)
 
 
-def test_a_study_never_takes_two_versions_for_two_seeds(write, own, caplog):
+def test_a_study_never_takes_two_versions_for_two_seeds(write, own, caplog, run_command):
     write(MODULE.format("y"))
     (old,) = recombine.compare(out="study", seeds=1, workers=1, **own).results["folder"]
     write(MODULE.format("y.relu()"))
     new = recombine.compare(out="study", seeds=2, workers=1, **own).results
     assert old not in set(new["folder"]) and new["code"].nunique() == 1
     assert "1 of the runs that results.csv listed" in caplog.text
-    recombine.report(old, "study", out="both")
-    assert Path("both/summary.md").read_text().count("| monolithic code=") == 2
+    assert run_command("report", old, "study", "--out", "both")[1].count("\nmonolithic code=") == 2
 
 
 def test_ain_keeps_a_layer_that_is_used_twice():

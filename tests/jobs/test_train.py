@@ -79,8 +79,8 @@ def test_predictions_do_not_depend_on_the_batch(tiny, dots, tmp_path, backbone):
         recombine.predict(run, table[112:113]),
     )
     assert whole["row"].tolist() == list(range(257))
-    assert whole["confidence_line"][[112, 256]].tolist() == pytest.approx(
-        [alone["confidence_line"][0]] * 2, abs=1e-5
+    assert whole["confidence_line"].iloc[[112, 256]].tolist() == pytest.approx(
+        [alone["confidence_line"].iloc[0]] * 2, abs=1e-5
     )
 
 

@@ -18,5 +18,11 @@ def app(
         Path | None, typer.Option(help="A CSV of published scores to show beside these.")
     ] = None,
 ) -> None:
-    """Build one offline page from stored results."""
-    print(f"Page: {recombine.report(*folders, out=out, baseline=baseline, published=published)}")
+    """Build one offline page from stored results. Of several folders, print the joint table too."""
+    from recombine.page.results import read_results
+    from recombine.page.summary import summarize
+
+    page = recombine.report(*folders, out=out, baseline=baseline, published=published)
+    if len(folders) > 1:
+        print(f"{summarize(read_results(folders), baseline)}\n")
+    print(f"Page: {page}")

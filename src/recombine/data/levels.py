@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recombine import limits
 from recombine.data.dataset import Factor, Rows
-from recombine.data.tables.cells import distinct, fold, number, place, spell, to_numbers
+from recombine.data.tables.cells import Origin, distinct, fold, number, place, spell, to_numbers
 from recombine.errors import InputError, listed
 from recombine.settings import DataSettings
 
@@ -49,7 +49,7 @@ def make_factor(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
         levels, bins = _binned(frame, name, settings.bins[name])
         return Factor(name, levels, not nominal, bins)
     column = frame[name]
-    order = settings.order.get(name)
+    order = settings.order.get(name) or frame.attrs.get("origin", Origin("")).orders.get(name)
     if order is None and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         order = [spell(category) for category in column.cat.categories]
     codes, written = distinct(column)

@@ -12,11 +12,13 @@ from recombine.data.levels import blank_note, make_factor
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
 from recombine.data.tables import as_table, find_column
+from recombine.data.tables.cells import rejoined
 from recombine.data.targets import Labelled, class_target, make_target
 from recombine.data.tasks import synthetic_targets
 from recombine.errors import InputError, listed, log
 from recombine.settings import DataSettings
 
+_LISTS = ("factors", "targets", "nominal")
 _BY_COLUMN = ("order", "bins", "positive")
 
 
@@ -29,8 +31,9 @@ def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[D
     given = {name: value for name, value in given.items() if value is not None}
     asked = DataSettings.parse({name: given[name] for name in given.keys() & DataSettings.model_fields})
     source = read_source(asked) if frame is None else table_source(as_table(frame), None, asked.input)
-    is_molecules = isinstance(source.store, molecules.MoleculeStore)
-    if is_molecules:
+    lists = {name: rejoined(source.frame, names) for name in _LISTS if (names := getattr(asked, name))}
+    asked, store = asked.model_copy(update=lists), source.store
+    if isinstance(store, molecules.MoleculeStore):
         asked = asked.model_copy(update={"factors": asked.factors or list(asked.smarts)})
         names = [*(asked.factors or []), *(asked.targets or [])]
         source.frame = molecules.with_substructures(source, names, asked.smarts)
@@ -38,17 +41,17 @@ def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[D
         raise InputError(f"--smarts needs molecules, and {source.name} has no column of SMILES.")
     settings = _with_roles(source, _over_defaults(asked, source), given.get("by"))
 
-    notes: list[str] = []
-    factors = [make_factor(source.frame, name, settings, notes) for name in settings.factors or []]
-    usable = _rows_with_every_factor(source, factors, notes)
-    labelled = _targets(source, factors, settings, notes)
+    readable = np.ones(len(source.frame), bool)
+    if isinstance(store, molecules.MoleculeStore):
+        readable = molecules.readable_rows(source, settings.strict)
+    factors, usable, notes = _factors(source, settings, readable)
+    labelled = _targets(_only(usable, source.frame, settings.targets), factors, settings, notes)
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
+    if isinstance(store, molecules.MoleculeStore):
+        notes += molecules.survey(store, labels, readable)
     for note in notes:
         log.warning(note)
     _say_positives([target for target, _ in labelled])
-    if is_molecules:
-        readable, surveyed = molecules.survey(source, labels, settings.strict)
-        usable, notes = usable & readable, notes + surveyed
 
     dataset = Dataset(source, factors, [target for target, _ in labelled], labels, usable, notes)
     others = {name: value for name, value in source.defaults.items() if name not in given}
@@ -91,11 +94,16 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataS
     if isinstance(source.store, molecules.MoleculeStore):
         if not targets and not settings.task:
             targets = list(settings.positive) or guess_targets(frame, taken | set(factors))
+            if targets:
+                log.info(f"To predict: {listed(targets, 12)}. To choose, use --targets.")
     elif not factors:
         factors = guess_factors(frame, settings, taken)
         if not factors and not targets and not by:
             if list(frame.columns) == ["path"]:
-                fix = "Take them from the file names with --pattern, as in 'obj{object}__{pose}.png'."
+                fix = (
+                    "Take them from the paths with --pattern, as in 'obj{object}__{pose}.png', "
+                    "or '{class}/*' for a folder a class."
+                )
             else:
                 fix = f"Name them with --factors; the columns are {listed(frame.columns) or 'none'}."
             raise InputError(f"Found no attributes in {source.name}. {fix}")
@@ -104,19 +112,46 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataS
     return settings.model_copy(update={"factors": factors, "targets": targets})
 
 
-def _rows_with_every_factor(source: Source, factors: list[Factor], notes: list[str]) -> np.ndarray:
-    usable = np.ones(len(source.frame), bool)
+def _factors(
+    source: Source, settings: DataSettings, readable: np.ndarray
+) -> tuple[list[Factor], np.ndarray, list[str]]:
+    """The factors, which rows have them all, and what the user should know."""
+
+    def among(rows: np.ndarray) -> tuple[list[Factor], list[str]]:
+        frame, notes = _only(rows, source.frame, settings.factors), list[str]()
+        return [make_factor(frame, name, settings, notes) for name in settings.factors or []], notes
+
+    factors, notes = among(readable)
+    usable, blanks = readable.copy(), []
     for factor in factors:
         if not factor.levels:
             raise InputError(f"Column {factor.name!r} of {source.name} is blank in every row. Leave it out.")
-        if len(blank := np.flatnonzero(factor.codes < 0)):
-            notes.append(blank_note(factor.name, blank, len(usable)))
+        if len(blank := np.flatnonzero((factor.codes < 0) & readable)):
+            blanks.append(blank_note(factor.name, blank, len(usable)))
             usable[blank] = False
-    return usable
+    if not usable.any():
+        raise InputError(
+            f"No row of {source.name} has all of {listed(settings.factors or [])}. Leave some out."
+        )
+    if blanks:
+        factors, notes = among(usable)
+    return factors, usable, notes + blanks
+
+
+def _only(rows: np.ndarray, frame: pd.DataFrame, columns: list[str] | None) -> pd.DataFrame:
+    """With these columns blank in all other rows, so that a line of totals decides no level, bin or kind."""
+    if rows.all():
+        return frame
+    names = [name for name in columns or [] if name in frame]
+    # As objects, long whole numbers keep their digits beside a blank.
+    cells = {
+        name: frame[name].astype(object) if frame[name].dtype.kind in "iub" else frame[name] for name in names
+    }
+    return frame.assign(**{name: column.where(rows) for name, column in cells.items()})
 
 
 def _targets(
-    source: Source, factors: list[Factor], settings: DataSettings, notes: list[str]
+    frame: pd.DataFrame, factors: list[Factor], settings: DataSettings, notes: list[str]
 ) -> list[Labelled]:
     if settings.task:
         labelled = synthetic_targets(factors, settings)
@@ -125,7 +160,7 @@ def _targets(
         return labelled
     by_name = {factor.name: factor for factor in factors}
     labelled = [
-        class_target(by_name[name]) if name in by_name else make_target(source.frame, name, settings, notes)
+        class_target(by_name[name]) if name in by_name else make_target(frame, name, settings, notes)
         for name in settings.targets or []
     ]
     if blank := [target.name for target, values in labelled if np.isnan(values).all()]:

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +12,14 @@ from recombine.data import molecules
 from recombine.data.dataset import Source
 from recombine.data.images.arrays import ARRAY_ENDINGS, list_arrays
 from recombine.data.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
+from recombine.data.images.pixels import FOREIGN_ENDINGS
 from recombine.data.images.stacks import StackStore, read_stack
 from recombine.data.official.benchmarks import DSPRITES
 from recombine.data.official.catalog import OFFICIAL, find_official
 from recombine.data.official.dsprites import dsprites_labels, is_dsprites
 from recombine.data.official.shelf import read_official
 from recombine.data.scenes import SCENES
-from recombine.data.tables import find_column, read_chunks
+from recombine.data.tables import find_column, read_chunks, read_table
 from recombine.data.tables.cells import spell
 from recombine.errors import InputError, listed, unknown
 from recombine.settings import DataSettings
@@ -29,19 +29,20 @@ _ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
 
 def read_source(settings: DataSettings) -> Source:
     """The table and the inputs that `settings.data` names. Only `data`, `input` and `pattern` matter here."""
-    (source,) = _sources(settings, None)
+    (source,) = _sources(settings, None, None)
     return source
 
 
-def stream_source(settings: DataSettings, rows: int) -> Iterator[Source]:
+def stream_source(settings: DataSettings, rows: int, usual: str | None = None) -> Iterator[Source]:
     """As `read_source`, for one pass in constant memory that leaves no copy of the user's files in the cache.
 
     A table or an SD file comes in pieces of `rows` rows; each store counts its own rows from 0.
+    `usual` is the input column to take where the table has it, and the settings name none.
     """
-    return _sources(settings, rows)
+    return _sources(settings, rows, usual)
 
 
-def _sources(settings: DataSettings, rows: int | None) -> Iterator[Source]:
+def _sources(settings: DataSettings, rows: int | None, usual: str | None) -> Iterator[Source]:
     if not settings.data:
         raise InputError("No data was given. Name a file, a folder, or a set from `recombine data list`.")
     if is_set_name(settings.data):
@@ -52,7 +53,7 @@ def _sources(settings: DataSettings, rows: int | None) -> Iterator[Source]:
     name, cache = path.name.lower(), rows is None
     if path.is_dir() and molecules.is_ogb(path):
         yield molecules.read_ogb(path)
-    elif path.is_dir() or name.endswith(IMAGE_ENDINGS):
+    elif path.is_dir() or name.endswith(IMAGE_ENDINGS + FOREIGN_ENDINGS):
         yield read_files(path, settings.pattern, cache)
     elif name.endswith(ARRAY_ENDINGS):
         yield _read_arrays(path)
@@ -67,8 +68,8 @@ def _sources(settings: DataSettings, rows: int | None) -> Iterator[Source]:
             )
     else:
         column = settings.input
-        for frame in read_chunks(path, rows or sys.maxsize):
-            source = table_source(frame, path, column, cache)
+        for frame in read_chunks(path, rows) if rows else [read_table(path)]:
+            source = table_source(frame, path, column or (usual if usual in frame else None), cache)
             column = source.defaults.get("input")
             yield source
 

@@ -35,7 +35,12 @@ def make_target(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
     declared_class = name in settings.nominal or name in settings.order or name in settings.bins
     kind = "class" if declared_class else kind_of(column)
     if kind == "class":
-        return class_target(make_factor(frame, name, settings, notes))
+        factor = make_factor(frame, name, settings, notes)
+        if doubtful := [level for level in factor.levels if level.casefold() in MISSING - {"none"}]:
+            notes.append(
+                f"In {name!r}, {doubtful[0]!r} counts as a class. If it means missing, leave it blank."
+            )
+        return class_target(factor)
     if kind == "number":
         return Target(name, "number"), to_numbers(frame, name, f"If these are classes, add --nominal {name}.")
     codes, spellings = distinct(column)
@@ -72,6 +77,15 @@ def _are_answers(keys: set[Hashable]) -> bool:
     """Whether these are one pair, or a mixture of the pairs that cannot mean anything else."""
     mixed = {level_key(word) for pair in _MIXABLE for word in pair}
     return keys <= mixed or any(keys <= set(map(level_key, pair)) for pair in _NO_AND_YES)
+
+
+def as_answers(column: pd.Series, target: Target) -> NDArray[np.float64] | None:
+    """Zeros and ones, if both the cells and the target's own labels are words for no and yes."""
+    codes, spellings = distinct(column)
+    answers = list(map(_answer, spellings))
+    if None in answers or list(map(_answer, target.levels)) != [0, 1]:
+        return None
+    return np.array(answers, np.float64)[codes]
 
 
 def _answer(text: str) -> float | None:

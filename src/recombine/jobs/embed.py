@@ -7,16 +7,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.data.tables import write_table
+from recombine.data.tables.writing import check_ending
 from recombine.errors import InputError, log
 from recombine.files import PathLike, atomic
 from recombine.jobs.folders import refuse_overwriting
-from recombine.jobs.predictor import Predictor
-from recombine.jobs.resolve import Data
+from recombine.jobs.predictor import Inputs, Predictor
 
 
 def embed(
     run: PathLike,
-    data: Data,
+    data: Inputs,
     *,
     out: PathLike | None = None,
     input: str | None = None,
@@ -29,7 +29,9 @@ def embed(
     `out` ends in .npy, or names a table with the columns `row`, `z0`, `z1` and so on.
     """
     if out is not None:
-        refuse_overwriting(Path(out), None if isinstance(data, pd.DataFrame) else data)
+        refuse_overwriting(Path(out), data)
+        if Path(out).suffix.lower() != ".npy":
+            check_ending(Path(out))
     predictor = Predictor(run, device, trust_code)
     readable, found = [], []
     for block in predictor.blocks(data, input, pattern):

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from recombine.data.dataset import Target
 from recombine.errors import InputError, import_extra
 from recombine.files import FORMAT, PathLike, atomic
+from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.runs import load_model
 from recombine.models.blueprint import Blueprint
 from recombine.training.feed import as_floats
@@ -30,6 +31,7 @@ def export(run: PathLike, *, out: PathLike = "model.onnx", trust_code: bool = Fa
     The input `images` is uint8 [B, H, W, C], of any size and with the model's channels. The outputs [B]
     are named and filled as the columns of predictions.csv are: `pred_<target>` and `confidence_<target>`.
     """
+    refuse_overwriting(Path(out))
     model, blueprint = load_model(Path(run), trust_code)
     if blueprint.modality != "image":
         raise InputError(f"Only image models can be exported, and {run} reads molecules. Use `predict`.")

@@ -1,13 +1,21 @@
 """Where results go, without losing what is there."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from recombine.errors import InputError
-from recombine.files import PathLike, remove
+from recombine.errors import InputError, listed
+from recombine.files import remove
+from recombine.splits.storage import read_record
+
+# All but environment.json, which is written first, and so may stand alone after a kill.
+RUN_FILES = (
+    "config.toml", "evidence.json", "history.jsonl", "metrics.json", "model.json",
+    "model.safetensors", "report.html", "results.csv", "split.csv", "split.json", "trace.npz",
+)  # fmt: skip
 
 
 def new_folder(data: object) -> Path:
@@ -39,6 +47,23 @@ def claim(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def refuse_overwriting(out: Path, *inputs: PathLike | None) -> None:
-    if any(given is not None and out.resolve() == Path(given).resolve() for given in inputs):
+def refuse_overwriting(out: Path, *inputs: object) -> None:
+    """For a command that writes one file."""
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder. Name a file.")
+    if any(
+        isinstance(given, str | os.PathLike) and out.resolve() == Path(given).resolve() for given in inputs
+    ):
         raise InputError(f"--out {out} would overwrite this command's own input. Choose another name.")
+    if out.name in RUN_FILES and out.exists() and out.with_name("model.json").exists():
+        raise InputError(f"--out {out} would overwrite a part of that run. Choose another name.")
+
+
+def refuse_strangers(folder: Path, split: str | None) -> None:
+    """For a command that fills a new folder. Only a split that we wrote, and that it uses, may be there."""
+    ours = split and Path(split).resolve() == (folder / "split.csv").resolve() and read_record(Path(split))
+    found = [
+        name for name in RUN_FILES if (folder / name).exists() and not (ours and name.startswith("split."))
+    ]
+    if found:
+        raise InputError(f"{folder} already holds {listed(found)} of something else. Choose another --out.")

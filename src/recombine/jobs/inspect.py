@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recombine.analysis.probing import probe_substructures
-from recombine.data.dataset import Dataset, Rows
+from recombine.data.dataset import Dataset, Rows, Store
+from recombine.data.images.store import ImageStore
 from recombine.data.molecules import MoleculeStore
 from recombine.errors import InputError
-from recombine.files import PathLike, write_json
+from recombine.files import PathLike, read_json, write_json
 from recombine.jobs.predictor import Predictor
 from recombine.jobs.report import report
 from recombine.jobs.resolve import open_table
@@ -37,10 +38,7 @@ def inspect(
     """
     folder = Path(run)
     predictor = Predictor(folder, device, trust_code)
-    dataset, _ = open_table(data, folder / "config.toml", {"split": folder / "split.csv"})
-    split, store = read_split(folder / "split.csv", dataset), dataset.source.store
-    if store is None:
-        raise InputError(f"{dataset.source.name} holds no images or molecules. Name the run's own data.")
+    dataset, split, store = _own_data(folder, data)
 
     def embed(rows: Rows) -> NDArray:
         feed = Feed(store.open(rows, predictor.blueprint.preparation), predictor.machine.device)
@@ -67,6 +65,22 @@ def inspect(
     write_json(folder / "inspection.json", findings)
     report(folder)
     return findings
+
+
+def _own_data(folder: Path, data: PathLike | None) -> tuple[Dataset, Split, Store]:
+    try:
+        dataset, _ = open_table(data, folder / "config.toml", {"split": folder / "split.csv"})
+        split, store = read_split(folder / "split.csv", dataset), dataset.source.store
+        if store is None:
+            raise InputError(f"{dataset.source.name} holds no images or molecules.")
+        seen = read_json(folder / "evidence.json").get("images")
+        if seen and isinstance(store, ImageStore) and seen != store.glimpse():
+            raise InputError(f"{dataset.source.name} holds other images.")
+    except InputError as error:
+        raise InputError(
+            f"inspect needs the data as {folder} was trained on it; if that has moved, name it with --data. {error}"
+        ) from error
+    return dataset, split, store
 
 
 def _read_trace(path: Path) -> dict[str, NDArray]:

@@ -21,6 +21,8 @@ from recombine.training.machine import Machine
 from recombine.training.material import Material
 from recombine.training.rehearsal import rehearse
 
+FAINT = 20
+
 
 class Job:
     """Making one checks all that can be checked, so that a mistake leaves nothing behind."""
@@ -42,6 +44,8 @@ class Job:
             part: rows for part in ("train", "valid", "valid-ood", "test") if len(rows := split.rows(part))
         }
         self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
+        if store.modality == "image":
+            _warn_if_faint(self.inputs["train"])
         judged = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]
         self.material = Material(
             dataset.targets,
@@ -56,6 +60,7 @@ class Job:
             dataset.targets,
             self.material.scaling(),
             code=code_stamp(settings),
+            input=settings.input,
         )
         self.start = read_weights(Path(settings.init)) if settings.init else None
         rehearse(self.blueprint, self.material, settings, self.start)
@@ -89,6 +94,15 @@ class Job:
                 f"{leaking.sum():,} unlabelled inputs are also validation or test rows, and are left out."
             )
         return source.store.open(rows[~leaking], preparation)
+
+
+def _warn_if_faint(images: Inputs) -> None:
+    pixels = images.take(np.unique(np.linspace(0, len(images) - 1, 64, dtype=np.int64)))
+    if pixels.max() - pixels.min() < FAINT:
+        log.warning(
+            f"The images are nearly blank: as read, their pixels span only {pixels.min()} to {pixels.max()} of 255. "
+            "16-bit files count up to 65,535, and what is transparent is laid on white. Rescale or flatten them."
+        )
 
 
 def settle(dataset: Dataset, settings: Settings) -> tuple[Split, Settings]:

@@ -10,14 +10,13 @@ from recombine.data.tables import write_table
 from recombine.errors import log
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting
-from recombine.jobs.predictor import Block, Predictor
-from recombine.jobs.resolve import Data
+from recombine.jobs.predictor import Block, Inputs, Predictor
 from recombine.training.learn import predict_all
 
 
 def predict(
     run: PathLike,
-    data: Data,
+    data: Inputs,
     *,
     out: PathLike | None = None,
     input: str | None = None,
@@ -25,16 +24,20 @@ def predict(
     device: str = "auto",
     trust_code: bool = False,
 ) -> pd.DataFrame | None:
-    """Stream the predictions to the table `out`, or without one return them.
+    """Stream the predictions to the table `out`, or without one return them, under a frame's own index.
 
+    `data` may also be a list of SMILES or of image paths.
     A row that cannot be read stays, blank, with the reason in `error`.
     """
     if out is not None:
-        refuse_overwriting(Path(out), None if isinstance(data, pd.DataFrame) else data)
+        refuse_overwriting(Path(out), data)
+        if isinstance(data, pd.DataFrame) and data.index.name and data.index.name not in data:
+            data = data.reset_index()
     predictor = Predictor(run, device, trust_code)
     tables = _tables(predictor, predictor.blocks(data, input, pattern))
     if out is None:
-        return pd.concat(tables, ignore_index=True)
+        table = pd.concat(tables, ignore_index=True)
+        return table.set_axis(data.index) if isinstance(data, pd.DataFrame | pd.Series) else table
     write_table(tables, out)
     return None
 
@@ -43,14 +46,23 @@ def _tables(predictor: Predictor, blocks: Iterator[Block]) -> Iterator[pd.DataFr
     rows = failed = 0
     for block in blocks:
         ours = _predicted_columns(predictor, block) | {"error": block.errors}
-        # The input's own columns all stay, also where it is itself a table of predictions.
-        own = block.frame.rename(columns=lambda name: f"input_{name}" if name in {"row", *ours} else name)  # noqa: B023
+        own = _out_of_the_way(block.frame, {"row", *ours})
         yield pd.concat(
             [pd.Series(own.index, own.index, name="row"), own, pd.DataFrame(ours, own.index)], axis=1
         )
         rows, failed = rows + len(own), failed + int((~block.readable).sum())
     if failed:
         log.warning(f"{failed:,} of {rows:,} rows have no prediction; the column 'error' says why.")
+
+
+def _out_of_the_way(frame: pd.DataFrame, ours: set[str]) -> pd.DataFrame:
+    """The input's own columns all stay, also where it is itself a table of predictions."""
+    for name in ours & set(frame.columns):
+        free = name
+        while free in frame:
+            free = f"input_{free}"
+        frame = frame.rename(columns={name: free})
+    return frame
 
 
 def _predicted_columns(predictor: Predictor, block: Block) -> dict[str, np.ndarray]:

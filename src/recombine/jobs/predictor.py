@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from recombine.training.feed import Feed
 from recombine.training.machine import Machine
 
 BLOCK_ROWS = 8192
+# Besides DATA: SMILES, or the paths of images.
+Inputs: TypeAlias = Data | pd.Series | list | tuple
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,19 @@ class Predictor:
             return self.neighbours.nearest(block.store.packed("fingerprint"), block.rows)
         return np.full(len(block.rows), np.nan)
 
-    def blocks(self, data: Data, input: str | None, pattern: str | None) -> Iterator[Block]:
+    def blocks(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Block]:
+        usual = self.blueprint.input
+        if isinstance(data, pd.Series | list | tuple):
+            input = "smiles" if self.blueprint.modality == "molecule" else "path"
+            data = pd.DataFrame({input: list(data)})
         if isinstance(data, pd.DataFrame):
-            sources = iter([table_source(as_table(data), None, input, cache=False)])
+            frame = as_table(data)
+            sources = iter(
+                [table_source(frame, None, input or (usual if usual in frame else None), cache=False)]
+            )
         else:
             settings = DataSettings.parse({"data": data, "input": input, "pattern": pattern})
-            sources = stream_source(settings, BLOCK_ROWS)
+            sources = stream_source(settings, BLOCK_ROWS, usual)
         done = 0
         for source in sources:
             store = self._store_of(source)

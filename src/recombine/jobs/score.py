@@ -1,5 +1,6 @@
 """`score`: anyone's predictions against a table and a split."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Dataset, Target
+from recombine.data.dataset import Dataset, Rows, Source, Target
 from recombine.data.levels import match_levels
 from recombine.data.tables import as_table, find_column, place, read_table, to_numbers
+from recombine.data.tables.cells import spell
+from recombine.data.targets import as_answers
 from recombine.errors import InputError, listed, log
 from recombine.files import PathLike, write_json
+from recombine.jobs.folders import refuse_strangers
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
 from recombine.scoring.measures import Measures, measure
@@ -21,6 +25,7 @@ from recombine.splits.split import Split
 from recombine.splits.storage import row_numbers
 
 PREDICTED = re.compile(r"pred[ _-](.+)", re.IGNORECASE | re.DOTALL)
+MOST_MOVED = 0.05  # standardizing SMILES may turn a few into their duplicates
 SCORED = ("valid", "valid-ood", "test")
 
 
@@ -37,14 +42,25 @@ def score(
 
     `predictions` needs the columns `row` and `pred_<target>`, and a line for every row that is scored.
     """
-    name = "The predictions" if isinstance(predictions, pd.DataFrame) else predictions
-    frame = as_table(predictions) if isinstance(predictions, pd.DataFrame) else read_table(predictions)
+    if isinstance(predictions, str | os.PathLike):
+        name, frame = str(predictions), read_table(predictions)
+    else:
+        name, frame = "The predictions", as_table(predictions)
     targets = [found[1] for column in frame if (found := PREDICTED.fullmatch(column))]
     if not targets:
         raise InputError(
             f"{name} has no column named pred_<target>; its columns are {listed(frame.columns)}."
         )
-    dataset, chosen = open_table(data, config, {"targets": targets, "split": split} | _given(settings))
+    try:
+        dataset, chosen = open_table(data, config, {"targets": targets, "split": split} | _given(settings))
+    except InputError as error:
+        if settings.get("targets") or not any(
+            f"Unknown column {target!r}" in str(error) for target in targets
+        ):
+            raise
+        raise InputError(
+            f"{error} Each pred_ column of {name} names a target; to score fewer, use --targets."
+        ) from None
     made = make_split(dataset, chosen)
     predicted = _align(frame, name, dataset, made)
     measures = measure_parts(dataset, made, predicted)
@@ -60,6 +76,8 @@ def score(
         folder, store = Path(out), dataset.source.store
         if (folder / "config.toml").exists() or (folder / "results.csv").exists():
             raise InputError(f"{folder} holds a run or a study. Choose another --out.")
+        if not (folder / "evidence.json").exists():  # else an earlier score is there, which this one replaces
+            refuse_strangers(folder, chosen.split)
         preparation = store.preparation(chosen.image_size) if store else None
         write_json(folder / "evidence.json", gather(dataset, made, predicted, preparation=preparation))
         store_split(folder / "split.csv", made, dataset, chosen)
@@ -87,6 +105,7 @@ def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) ->
         raise InputError(
             f"{name} go up to row {rows.max():,}, but {dataset.source.name} has {len(dataset):,} rows, counted from 0."
         )
+    _refuse_other_order(frame, rows, name, dataset.source)
     values = np.full(dataset.labels.shape, np.nan)
     for position, target in enumerate(dataset.targets):
         values[rows, position] = _values(frame, find_column(frame, f"pred_{target.name}"), target)
@@ -100,12 +119,30 @@ def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) ->
     return Predictions(values)
 
 
+def _refuse_other_order(frame: pd.DataFrame, rows: Rows, name: object, source: Source) -> None:
+    """Predictions that carry the inputs, or identifiers, show whether `row` counts the data's own rows."""
+    for column in [column for column in frame if column in source.frame and column != "row"]:
+        if column == source.defaults.get("input") or source.frame[column].nunique() == len(source.frame):
+            theirs, ours = (table[column].map(spell) for table in (frame, source.frame))
+            # A cell that is only spelt differently is found nowhere else.
+            moved = (theirs.to_numpy() != ours.to_numpy()[rows]) & theirs.isin(ours).to_numpy()
+            if moved.mean() > MOST_MOVED:
+                at = int(moved.argmax())
+                raise InputError(
+                    f"{name}: row {rows[at]} has the {column} {theirs.iloc[at][:60]!r}, but in {source.name} it has "
+                    f"{ours.iloc[rows[at]][:60]!r}; {moved.sum():,} of {len(rows):,} rows differ so. `row` must count "
+                    "the rows of that table: predict all of it, in its own order."
+                )
+
+
 def _values(frame: pd.DataFrame, column: str, target: Target) -> np.ndarray:
     if target.kind == "number":
         return to_numbers(frame, column)
     levels = match_levels(frame[column], target.levels)
     strange = levels < -1
     if target.kind == "binary" and strange.any():
+        if (answers := as_answers(frame[column], target)) is not None:
+            return answers
         return to_numbers(frame, column, "Give a probability, or one of the target's two labels.")
     if target.kind == "binary" and target.levels[1] == "0":
         raise InputError(

@@ -12,7 +12,7 @@ from recombine.settings import TableSettings
 from recombine.splits.audit import audit_split
 from recombine.splits.rules import make_split
 from recombine.splits.split import Split
-from recombine.splits.storage import write_split
+from recombine.splits.storage import read_record, write_split
 
 
 def split(
@@ -37,6 +37,10 @@ def split(
         if Path(out).suffix.lower() == ".json":
             raise InputError(f"--out names the table, such as split.csv; {out} is written beside that.")
         refuse_overwriting(Path(out), chosen.data)
+        if (beside := Path(out).with_suffix(".json")).exists() and not read_record(Path(out)):
+            raise InputError(
+                f"A split's record goes beside it, where it would replace {beside}. Choose another --out."
+            )
         store_split(Path(out), made, dataset, chosen)
     return made
 

@@ -12,7 +12,7 @@ import torch
 from recombine.data.dataset import Dataset
 from recombine.errors import InputError, listed
 from recombine.files import PathLike, digest, read_json, remove, write_json
-from recombine.jobs.folders import claim, new_folder
+from recombine.jobs.folders import claim, new_folder, refuse_strangers
 from recombine.jobs.job import Job, settle
 from recombine.jobs.recording import record
 from recombine.jobs.resolve import Resolver, ask
@@ -24,8 +24,6 @@ from recombine.settings.layers import read_config, write_config
 from recombine.training.ensemble import learn_ensemble
 from recombine.training.learn import learn
 from recombine.training.machine import Machine
-
-RUN_FILES = ("metrics.json", "model.safetensors", "results.csv", "report.html", "split.csv")
 
 
 def train(
@@ -73,13 +71,7 @@ def _carry_out(job: Job, folder: Path, fingerprint: str) -> None:
 
 def _refuse_other_run(folder: Path, settings: Settings, fingerprint: str) -> None:
     if not (folder / "config.toml").exists():
-        own_split = Path(settings.split or "").resolve()
-        if found := [
-            name for name in RUN_FILES if (folder / name).exists() and (folder / name).resolve() != own_split
-        ]:
-            raise InputError(
-                f"{folder} already holds {listed(found)} of something else. Choose another --out."
-            )
+        refuse_strangers(folder, settings.split)
         return
     there, here = Settings.parse(read_config(folder / "config.toml")).identity(), settings.identity()
     # Files may have moved; the fingerprint tells whether their contents are the same.

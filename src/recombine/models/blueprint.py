@@ -33,6 +33,8 @@ class Blueprint:
     gauges: dict[str, Gauge] = field(default_factory=dict)
     # Of the user's own backbone: its `code_stamp`.
     code: str = ""
+    # The column that the inputs came from.
+    input: str | None = None
 
     def build(self) -> Network:
         """A model with new weights, drawn from torch's random state."""
@@ -85,6 +87,7 @@ class Blueprint:
             "scaling": self.scaling,
             "gauges": self.gauges,
             "code": self.code,
+            "input": self.input,
         }
 
     @classmethod

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recombine.data.dataset import Dataset, Rows, Target
+from recombine.data.images.store import ImageStore
 from recombine.files import digest
 from recombine.page import pictures, tallies, wording
 from recombine.scoring.predictions import Predictions
@@ -48,6 +49,8 @@ def gather(
         "grids": tallies.grids(dataset, used, split.parts == Part.TEST, errors),
         **_by_target(dataset, split, predictions.values),
     }
+    if preparation and isinstance(source.store, ImageStore):
+        evidence["images"] = source.store.glimpse()
     if similarity is not None:
         evidence["similarity"] = tallies.by_similarity(dataset, test, predictions.values, similarity)
     worst = _worst(dataset, test[errors[test] > 0], errors, predictions)

@@ -90,12 +90,16 @@ def flat(value: Any) -> Any:
 def read_results(folders: Iterable[Path]) -> pd.DataFrame:
     """The runs of all the folders, each with its own `folder`.
 
-    Where there are several, `problem` tells the runs that share table and split, however each was asked for.
+    Where there are several, `problem` tells the runs that share table, images and split, however each was asked for.
     """
     tables = [_read_folder(folder) for folder in dict.fromkeys(folders)]
     if len(tables) == 1:
         return tables[0]
-    return pd.concat([table.assign(problem=_problems(table)) for table in tables], ignore_index=True)
+    found = [_problems(table) for table in tables]
+    # Scores made without the images join the first runs on their table and split.
+    usual = {problem: images for some in reversed(found) for problem, images in reversed(some) if images}
+    problems = [problem + (images or usual.get(problem, "")) for some in found for problem, images in some]
+    return pd.concat(tables, ignore_index=True).assign(problem=problems)
 
 
 def _read_folder(folder: Path) -> pd.DataFrame:
@@ -116,11 +120,12 @@ def _read_folder(folder: Path) -> pd.DataFrame:
     return table.assign(folder=[str(folder / "runs" / str(run)) for run in table["run"]])
 
 
-def _problems(table: pd.DataFrame) -> list[str]:
-    """Each line's hash of table and split, read from one finished run of those with the same settings."""
+def _problems(table: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each line's hashes of table and split, and of images, read from one finished run with its settings."""
     keys = [str(values) for values in table.reindex(columns=list(PROBLEM)).to_numpy().tolist()]
-    found: dict[str, str] = {}
+    found: dict[str, tuple[str, str]] = {}
     for key, folder in zip(keys, table["folder"], strict=True):
         if key not in found and (path := Path(folder) / "evidence.json").exists():
-            found[key] = read_json(path)["problem"]
-    return [found.get(key, key) for key in keys]
+            evidence = read_json(path)
+            found[key] = evidence["problem"], evidence.get("images", "")
+    return [found.get(key, (key, "")) for key in keys]

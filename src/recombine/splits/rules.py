@@ -19,7 +19,7 @@ from recombine.splits.grid import (
 )
 from recombine.splits.sample import sample
 from recombine.splits.split import PARTS, Part, Parts, Split
-from recombine.splits.storage import read_split
+from recombine.splits.storage import own_parts, read_split
 
 # A rule is handed the rows that take part, and returns a split of those alone.
 Rule = Callable[[Dataset, Rows, SplitSettings, np.random.Generator], Split]
@@ -77,7 +77,13 @@ def make_split(dataset: Dataset, settings: TableSettings) -> Split:
         split.parts[~dataset.usable] = Part.UNUSED
     else:
         split = _by_rule(dataset, settings.rule or default_rule(dataset, settings.task), settings)
+        if own := own_parts(dataset.source.frame):
+            split.notes.append(
+                f"The {split.rule} rule passes over your own parts in {own!r}. "
+                "To use them, name the data as --split too."
+            )
     _refuse_empty_side(split)
+    split.notes += _notes_on_shared_files(dataset, split)
     split.notes += [*_notes_on_unseen_levels(dataset, split), *_notes_on_one_sided_targets(dataset, split)]
     for note in split.notes:
         log.warning(note)
@@ -146,6 +152,16 @@ def _refuse_empty_side(split: Split) -> None:
                 else "Change the rule's settings, or use more rows."
             )
             raise InputError(f"The {split.rule} split leaves the {part} side empty ({sizes}). {fix}")
+
+
+def _notes_on_shared_files(dataset: Dataset, split: Split) -> list[str]:
+    column = dataset.source.defaults.get("input")
+    if dataset.modality != "image" or column not in dataset.source.frame:
+        return []
+    paths = dataset.source.frame[column]
+    shared = paths.iloc[split.rows("test")].isin(paths.iloc[split.rows("train")]).sum()
+    fix = f"To keep each on one side, use --rule group --by {column}."
+    return [f"{shared:,} test rows name an image that is also in training. {fix}"] if shared else []
 
 
 def _notes_on_unseen_levels(dataset: Dataset, split: Split) -> list[str]:

@@ -52,10 +52,14 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def read_split(path: Path, dataset: Dataset) -> Split:
-    """From a table of `row` and `part`, or from the data's own table where that has a column of parts."""
-    frame = read_table(path)
+    """From a table of `row` and `part`, or from the data itself where that has a column of parts."""
+    if path.suffix.lower() == ".json":
+        raise InputError(
+            f"--split names the table, such as {path.with_suffix('.csv')}, not the record beside it."
+        )
     origin = dataset.source.frame.attrs.get("origin")
     is_the_data = origin is not None and Path(origin.name).resolve() == path.resolve()
+    frame = dataset.source.frame if is_the_data else read_table(path)
     rows = np.arange(len(frame)) if is_the_data else row_numbers(frame, path)
     if len(rows) != len(dataset) or rows.max() >= len(dataset):
         counted_from_one = (len(rows), rows.min(), rows.max()) == (len(dataset), 1, len(dataset))
@@ -86,9 +90,16 @@ def read_split(path: Path, dataset: Dataset) -> Split:
     return split
 
 
+def own_parts(frame: pd.DataFrame) -> str | None:
+    """The column in which the data brings a split of its own."""
+    named = (name for name in frame.columns if fold(name) in ("part", "split"))
+    return next((name for name in named if (match_levels(frame[name], list(SPELLINGS)) >= 0).all()), None)
+
+
 def _parts(frame: pd.DataFrame) -> Parts:
     names = {fold(name) for name in frame.columns}
-    cells = frame[find_column(frame, "split" if "split" in names and "part" not in names else "part")]
+    usual = "split" if "split" in names and "part" not in names else "part"
+    cells = frame[own_parts(frame) or find_column(frame, usual)]
     found = match_levels(cells, list(SPELLINGS))
     if (found < 0).any():
         row = int((found < 0).argmax())

@@ -26,6 +26,27 @@ def pixels(path, size=None, **settings):
     return source.store.open(rows, source.store.preparation(size)).take(rows)
 
 
+def test_files_that_are_not_read_are_named(tmp_path, caplog):
+    grey(tmp_path / "cat/a.png")
+    Image.new("L", (8, 8)).save(tmp_path / "cat/b.jfif", "JPEG")
+    grey(tmp_path / "cat/more/c.png")
+    (tmp_path / "cat/phone.HEIC").write_bytes(b"ftypheic")
+    (tmp_path / "dog").symlink_to(tmp_path / "gone")
+    assert len(pixels(tmp_path, pattern="{class}/*")) == 3
+    assert "cat/phone.HEIC, dog" in caplog.text and "different depths" in caplog.text
+    with pytest.raises(InputError, match="HEIC is not read; convert it"):
+        pixels(tmp_path / "cat/phone.HEIC")
+
+
+def test_a_float_tiff_keeps_its_brightness_despite_overshoot_and_gaps(tmp_path):
+    values = np.array([[1.02, 0.4], [np.nan, -0.01]], np.float32)
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    assert decode(tmp_path / "a.tif", 2, 1).flatten().tolist() == [255, 102, 0, 0]
+    Image.fromarray(2 * values - 1).save(tmp_path / "a.tif")
+    with pytest.raises(InputError, match="so that black is 0"):
+        decode(tmp_path / "a.tif", 2, 1)
+
+
 def test_a_photograph_is_turned_upright(tmp_path):
     bright_top = np.zeros((16, 32), np.uint8)
     bright_top[:8] = 255

@@ -58,6 +58,8 @@ def read(tmp_path):
         CLEAN.replace("\n", ",\n"),
         ",smiles,name,y\n0,CCO,éthanol,0.5\n1,CCN,NA,-1.5\n2,C,007,\n",
         "Unnamed: 0,smiles,name,y\n0,CCO,éthanol,0.5\n1,CCN,NA,-1.5\n2,C,007,\n",
+        '"smiles"\t"name"\t"y"\n"1"\t"CCO"\t"éthanol"\t0.5\n"2"\t"CCN"\t"NA"\t-1.5\n"3"\t"C"\t"007"\t\n',
+        CLEAN.replace(",", " "),
         '"smiles", "name", "y"\n"CCO", "éthanol", "0,5"\n"CCN", "NA", "-1,5"\n"C", "007", ""\n',
     ],
     ids=lambda content: ascii(content[:24]),
@@ -79,13 +81,13 @@ def test_typed_formats_give_the_text_that_a_csv_would(tmp_path):
 
 def test_the_first_sheet_that_is_no_cover_is_read_and_that_is_said(tmp_path, caplog):
     book = openpyxl.Workbook()
-    for title, rows in [("cover", 2), ("data", 12), ("notes", 20)]:
+    for title, rows in [("front", 2), ("README", 14), ("data", 12), ("raw", 20)]:
         sheet = book.create_sheet(title)
         for cell in [title] + ["0,5"] * rows:
             sheet.append([cell])
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"data": ["0.5"] * 12}
-    assert "3 sheets; only 'data'" in caplog.text
+    assert "4 sheets; only 'data'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -96,6 +98,10 @@ def test_the_first_sheet_that_is_no_cover_is_read_and_that_is_said(tmp_path, cap
         ("a,y\nx,\uff0d\uff11\uff0e\uff15\n", [-1.5]),
         ("a;y\nx;1,234\nx;2\n", [1.234, 2]),
         ("a;y\nx;1.234\nx;2.5\n", [1.234, 2.5]),
+        ("a;y\n180,2;5.538\n2;794\n", [5538, 794]),
+        ("a;y\n180,2;5.538\n2;0.794\n", [5.538, 0.794]),
+        ("a;y\n180.2;5.538\n2;794\n", [5.538, 794]),
+        ('a,y\n"1,2",5.538\n2,794\n', [5.538, 794]),
         ("a;y\nx;1 234,5\nx;\u22121,5E-1\n", [1234.5, -0.15]),
     ],
 )
@@ -103,9 +109,18 @@ def test_separators_in_numbers_follow_the_evidence(read, content, numbers):
     assert to_numbers(read(content), "y").tolist() == numbers
 
 
-def test_a_comma_that_could_be_either_is_not_guessed(read):
+@pytest.mark.parametrize(
+    "content", ['a,y\nx,"1,234"\nx,2\n', 'a,y\nx,"1,234"\nx,1.234\n', "a;y\n0.5;1,234\n1;2\n"]
+)
+def test_a_comma_that_could_be_either_is_not_guessed(read, content):
     with pytest.raises(InputError, match=r"line 2: '1,234' .* no thousands separator"):
-        to_numbers(read('a,y\nx,"1,234"\nx,2\n'), "y")
+        to_numbers(read(content), "y")
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_blank_row_that_pandas_wrote_keeps_its_place(read, index):
+    content = pd.DataFrame({"smiles": ["CCO", None, "CCN", None]}).to_csv(index=index)
+    assert read(content + " \n\n")["smiles"].tolist() == ["CCO", "", "CCN", ""]
 
 
 def test_a_single_column_keeps_the_commas_and_bars_of_its_smiles(read):

@@ -14,15 +14,16 @@ from numpy.typing import NDArray
 
 from recombine.data.dataset import Inputs, Rows, Source
 from recombine.data.images.patterns import Pattern
-from recombine.data.images.pixels import Pixels, decode, is_grey, opened, upright
+from recombine.data.images.pixels import FOREIGN_ENDINGS, Pixels, decode, is_grey, opened, upright
 from recombine.data.images.store import Images, ImageStore, identity, map_array, write_array
 from recombine.data.levels import natural_key
-from recombine.data.tables.cells import spell
+from recombine.data.tables.cells import Origin, spell
 from recombine.errors import InputError, listed, log
 from recombine.files import digest, read_json, write_json
 
-IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _SURVEYED = 2000  # headers read to choose the size and the channels
+_GLIMPSED = 8
 
 
 class FileStore(ImageStore):
@@ -75,6 +76,9 @@ class FileStore(ImageStore):
             )
         return Images(map_array(folder / "pixels.npy"), rows)
 
+    def glimpse(self) -> str:
+        return digest(self.identities(np.linspace(0, self.count - 1, _GLIMPSED, dtype=np.int64)).tolist())
+
     def problems(self, rows: Rows) -> dict[int, str]:
         problems: dict[int, str] = {}
         for row in rows.tolist():
@@ -96,7 +100,7 @@ class FileStore(ImageStore):
             with suppress(InputError), opened(self.path(row)) as image:
                 picture = upright(image)
                 return (picture.convert("RGB") if picture.mode == "P" else picture).tobytes()
-            return f"unreadable {self.path(row)} {row}".encode()
+            return f"unreadable {self.names[row]} {row}".encode()
 
         return np.array([identity(content(row)) for row in rows.tolist()], np.int64)
 
@@ -127,7 +131,7 @@ def _size_and_time(path: Path) -> tuple[int, int] | None:
 def is_path_column(column: pd.Series) -> bool:
     """Whether most of a column's first cells name image files."""
     cells = [text.lower() for text in map(spell, column.head(200)) if text]
-    return sum(text.endswith(IMAGE_ENDINGS) for text in cells) * 2 > len(cells)
+    return sum(text.endswith(IMAGE_ENDINGS + FOREIGN_ENDINGS) for text in cells) * 2 > len(cells)
 
 
 def table_store(frame: pd.DataFrame, column: str, table: Path | None, cache: bool = True) -> FileStore:
@@ -144,22 +148,30 @@ def read_files(path: Path, pattern: str | None, cache: bool = True) -> Source:
     if not names:
         raise InputError(f"{path} holds no images ({', '.join(IMAGE_ENDINGS)}), and is no OGB folder.")
     frame = pd.DataFrame({"path": names}) if pattern is None else _labelled(path, names, Pattern(pattern))
+    frame.attrs["origin"] = Origin(str(path))
     store = FileStore(f"{path.resolve()}:{pattern}", root, frame["path"].tolist(), cache)
     return Source(path.resolve().name, frame, store, {"input": "path"})
 
 
 def _image_names(folder: Path) -> list[str]:
     """Relative paths in natural order, without what editors and operating systems leave behind."""
-    names, visited = [], set()
+    names, unread, visited = [], [], set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         visited.add(Path(parent).resolve())
         folders[:] = [
             f for f in sorted(folders) if not _is_litter(f) and Path(parent, f).resolve() not in visited
         ]
         inside = Path(parent).relative_to(folder)
-        names += [
-            (inside / f).as_posix() for f in files if f.lower().endswith(IMAGE_ENDINGS) and not _is_litter(f)
-        ]
+        for name in (name for name in files if not _is_litter(name)):
+            if name.lower().endswith(IMAGE_ENDINGS):
+                names.append((inside / name).as_posix())
+            elif name.lower().endswith(FOREIGN_ENDINGS) or not Path(parent, name).exists():
+                unread.append((inside / name).as_posix())
+    if unread:
+        log.warning(
+            f"Left out {len(unread):,} files that are broken links, or images to convert to PNG or JPEG first: "
+            f"{listed(sorted(unread), 5)}."
+        )
     if odd := [name for name in names if re.search("[\ud800-\udfff]", name)]:
         raise InputError(
             f"Some file names in {folder} are not valid text: {listed(map(ascii, odd))}. Rename them."
@@ -180,4 +192,21 @@ def _labelled(folder: Path, names: list[str], pattern: Pattern) -> pd.DataFrame:
         )
     if skipped := [name for name, values in fields.items() if values is None]:
         log.warning(f"Left out {len(skipped):,} images that do not match --pattern: {listed(skipped, 5)}.")
-    return pd.DataFrame(rows, columns=["path", *pattern.fields])
+    frame = pd.DataFrame(rows, columns=["path", *pattern.fields])
+    _warn_of_folders(frame["path"].tolist(), pattern)
+    return frame
+
+
+def _warn_of_folders(names: list[str], pattern: Pattern) -> None:
+    by_depth = {name.count("/"): name for name in names}
+    if "/" in pattern.text and len(by_depth) > 1:
+        log.warning(
+            "--pattern reads the folders nearest to each image, and these lie at different depths: "
+            f"{listed(by_depth.values())}. Check the levels."
+        )
+    tops = {name.partition("/")[0].casefold() for name in names}
+    if "train" in tops and tops & {"test", "val", "valid"} and pattern.text.count("/") < min(by_depth):
+        log.warning(
+            "The images in train/ and in its sister folders are pooled. To keep them apart, start --pattern with "
+            "'{split}/', and name the folder as --split too."
+        )

@@ -16,6 +16,7 @@ Pixels = NDArray[np.uint8]
 
 # Pillow knows more, but some of the others run an outside program.
 _FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
+FOREIGN_ENDINGS = (".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".dcm")
 _GREY = {"1", "L", "LA", "I", "F"}
 
 
@@ -35,6 +36,8 @@ def opened(path: Path) -> Iterator[Image.Image]:
     except FileNotFoundError as error:
         raise InputError("no such file") from error
     except Image.UnidentifiedImageError as error:
+        if path.suffix.lower() in FOREIGN_ENDINGS:
+            raise InputError(f"{path.suffix} is not read; convert it to PNG or JPEG") from error
         raise InputError("not an image" if path.stat().st_size else "an empty file") from error
     except Exception as error:  # each of Pillow's decoders fails in its own way
         raise InputError(getattr(error, "strerror", None) or f"damaged: {error}") from error
@@ -58,10 +61,11 @@ def upright(image: Image.Image) -> Image.Image:
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode[0] not in "IF":
         return image
-    values = np.asarray(image)  # Pillow would clip these at 255
-    return Image.fromarray(
-        to_bytes(values, 0, full_scale(float(values.max())) if image.mode == "F" else 65535)
-    )
+    values = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)  # Pillow would clip these at 255
+    white = full_scale(float(values.max()), floats=True) if image.mode == "F" else 65535
+    if values.min() < -0.25 * white:
+        raise InputError(f"its pixels go down to {values.min():g}; rescale it so that black is 0")
+    return Image.fromarray(to_bytes(values, 0, white))
 
 
 def fit(image: Image.Image, side: int, channels: int) -> Pixels:
@@ -73,9 +77,10 @@ def fit(image: Image.Image, side: int, channels: int) -> Pixels:
     return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)).reshape(side, side, channels)
 
 
-def full_scale(brightest: float) -> float:
+def full_scale(brightest: float, floats: bool) -> float:
     """The value that stands for white in pixels that reach `brightest`."""
-    return next((peak for peak in (1, 255, 65535) if brightest <= peak), brightest)
+    slack = 2 if floats else 1  # resampling leaves floats a little above white
+    return next((peak for peak in (1, 255, 65535) if brightest <= peak * slack), brightest)
 
 
 def to_bytes(values: NDArray, black: float, white: float) -> Pixels:

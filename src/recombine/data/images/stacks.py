@@ -48,6 +48,9 @@ class StackStore(ImageStore):
         status = self.array.path.stat()
         return digest(self.array.key, status.st_size, status.st_mtime_ns)
 
+    def glimpse(self) -> str:
+        return digest(self.array.shape, np.ascontiguousarray(next(self.array.blocks())[:8]).tobytes())
+
     def natural_form(self) -> tuple[int, int]:
         return max(self.height, self.width), min(self.channels, 3)
 
@@ -90,8 +93,7 @@ class StackStore(ImageStore):
                 break
         if low < 0:
             return (-1, 1) if low >= -1 and high <= 1 else (low, high)
-        # Resampling leaves floats a little above 1, which is still white.
-        return 0, 1 if self.array.dtype.kind == "f" and high < 2 else full_scale(high)
+        return 0, full_scale(high, floats=self.array.dtype.kind == "f")
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         hashes = (identity(image.tobytes()) for block in self._own_blocks() for image in block)

@@ -46,6 +46,10 @@ class ImageStore(Store):
     def natural_form(self) -> tuple[int, int]:
         """The images' own longest side, and 1 channel or 3."""
 
+    def glimpse(self) -> str:
+        """A hash of a few images. Unlike the stamp, it is the same for a copy of the files."""
+        return self.stamp()
+
     def preparation(self, image_size: int | None) -> dict[str, Any]:
         side, channels = self.natural_form()
         return {"side": image_size or min(side, _DEFAULT_SIDE), "channels": channels}

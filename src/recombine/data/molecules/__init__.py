@@ -3,7 +3,7 @@
 from recombine.data.molecules.graphs import Graphs
 from recombine.data.molecules.ogb import is_ogb, read_ogb
 from recombine.data.molecules.sdf import read_sdf, sdf_chunks
-from recombine.data.molecules.smiles import find_smiles_column, is_spelt_as_smiles, survey
+from recombine.data.molecules.smiles import find_smiles_column, is_spelt_as_smiles, readable_rows, survey
 from recombine.data.molecules.store import MoleculeStore
 from recombine.data.molecules.substructures import with_substructures
 
@@ -15,6 +15,7 @@ __all__ = [
     "is_spelt_as_smiles",
     "read_ogb",
     "read_sdf",
+    "readable_rows",
     "sdf_chunks",
     "survey",
     "with_substructures",

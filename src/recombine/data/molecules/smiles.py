@@ -10,7 +10,7 @@ from recombine import limits
 from recombine.data.dataset import Rows, Source
 from recombine.data.molecules.ogb import StoredGraphs
 from recombine.data.molecules.store import MoleculeStore
-from recombine.errors import InputError, listed, log
+from recombine.errors import InputError, listed
 
 _SMILES = re.compile(
     r"(?:Cl|Br|[BCNOPSFI*]|\[[^\]\s]+\]|[bcnops])(?:Cl|Br|\[[^\]\s]+\]|[BCNOPSFIbcnops\d*()=#$:%./\\+<>-])*"
@@ -42,40 +42,42 @@ def _holds_smiles(column: pd.Series) -> bool:
     return len(matches) > 0.7 * len(words) and len(telling) > 0.3 * len(words)
 
 
-def survey(source: Source, labels: NDArray[np.float64], strict: bool) -> tuple[NDArray[np.bool_], list[str]]:
-    """Which rows can be read, and warnings about those that cannot or that are unusual."""
+def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
     store = source.store
     assert isinstance(store, MoleculeStore)
-    rows = np.arange(len(store))
     readable = np.ones(len(store), bool)
-    notes: list[str] = []
-
-    def note(found: Rows, what: str) -> None:
-        if len(found):
-            notes.append(f"{len(found):,} of {len(rows):,} molecules {what} (rows {listed(found)}).")
-            log.warning(notes[-1])
-
-    if not isinstance(store, StoredGraphs):
-        _refuse_overlong(source.name, store)
-        identities = store.identities(rows)
-        problems = store.problems(rows)
-        if problems and (strict or len(problems) == len(rows)):
-            row, reason = next(iter(problems.items()))
-            fix = "Mend them, or drop --strict." if strict else "Is --input the column of SMILES?"
-            raise InputError(
-                f"{source.name}: {len(problems):,} molecules cannot be read (rows {listed(problems)}). "
-                f"Row {row} holds {store.texts.iloc[row][:80]!r}: {reason}. {fix}"
-            )
-        readable[list(problems)] = False
-        note(rows[~readable], "cannot be read, and are left out as unused")
-        note(
-            rows[store.packed("lenient").single(rows)],
-            "have unusual valences, and were read without that check",
+    if isinstance(store, StoredGraphs):
+        return readable
+    _refuse_overlong(source.name, store)
+    store.prepare("identity")  # `survey` needs it, and one pass finds both
+    problems = store.problems(np.arange(len(store)))
+    if problems and (strict or len(problems) == len(store)):
+        row, reason = next(iter(problems.items()))
+        fix = "Mend them, or drop --strict." if strict else "Is --input the column of SMILES?"
+        raise InputError(
+            f"{source.name}: {len(problems):,} molecules cannot be read (rows {listed(problems)}). "
+            f"Row {row} holds {store.texts.iloc[row][:80]!r}: {reason}. {fix}"
         )
-        note(_conflicts(identities, labels), "are repeats with conflicting labels")
+    readable[list(problems)] = False
+    return readable
+
+
+def survey(store: MoleculeStore, labels: NDArray[np.float64], readable: NDArray[np.bool_]) -> list[str]:
+    """Warnings about the rows that cannot be read, or that are unusual."""
+    rows = np.arange(len(store))
+    found = {"cannot be read, and are left out as unused": rows[~readable]}
+    if not isinstance(store, StoredGraphs):
+        found["have unusual valences, and were read without that check"] = rows[
+            store.packed("lenient").single(rows)
+        ]
+        found["are repeats with conflicting labels"] = _conflicts(store.identities(rows), labels)
     several = store.texts.str.contains(r"^\S*\.").to_numpy(bool)
-    note(rows[several & readable], "have several fragments, all of which are kept")
-    return readable, notes
+    found["have several fragments, all of which are kept"] = rows[several & readable]
+    return [
+        f"{len(some):,} of {len(rows):,} molecules {what} (rows {listed(some)})."
+        for what, some in found.items()
+        if len(some)
+    ]
 
 
 def _refuse_overlong(name: str, store: MoleculeStore) -> None:

@@ -21,11 +21,6 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
 
 # The full-width forms that East Asian keyboards type, and the typographer's minus.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
-_SIGN = "[-+\u2212]?"
-_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
-_SPACES = "[ '\u00a0\u202f\u2019]"
-_POINT_STYLE = rf"^{_SIGN}(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,|{_SPACES})[0-9]{{3}})+)(?:\.[0-9]+)?{_EXPONENT}$"
-_COMMA_STYLE = rf"^{_SIGN}(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.|{_SPACES})[0-9]{{3}})+)(?:,[0-9]+)?{_EXPONENT}$"
 
 
 @dataclass
@@ -36,6 +31,8 @@ class Origin:
     first_line: int | None = None
     # How many empty lines were skipped just before each data row.
     gaps: Counter[int] = field(default_factory=Counter)
+    # The levels of those columns whose order the file states.
+    orders: dict[str, list[str]] = field(default_factory=dict)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Origin":
         return self  # pandas copies attrs at every operation
@@ -91,6 +88,16 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     raise InputError(f"{origin.name + ': ' if origin else ''}{unknown('column', name, frame.columns)}")
 
 
+def rejoined(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """A flag's list of columns, with names that hold a comma put together again."""
+    columns = {bare(name): name for name in frame.columns if "," in name}
+    for start in range(len(names) if columns else 0):
+        for end in range(len(names), start + 1, -1):
+            if whole := columns.get(bare(",".join(names[start:end]))):
+                return [*names[:start], whole, *rejoined(frame, names[end:])]
+    return names
+
+
 def bare(name: str) -> str:
     """The same for names that differ only as `fold` allows, or in spaces, underscores and hyphens."""
     return re.sub(r"[ _-]", "", fold(name))
@@ -125,27 +132,3 @@ def to_numbers(frame: pd.DataFrame, name: str, fix: str = "") -> NDArray[np.floa
             f"Write a plain number{comma}, or leave the cell blank. {fix}".strip()
         )
     return values
-
-
-def plain_numbers(column: pa.Array, comma_is_decimal: bool) -> pa.Array:
-    """A column of numbers such as 0,5 or 1,234.5 respelt as 0.5 and 1234.5; any other, unchanged.
-
-    Where 1,234 could be either and the file gives no sign, it stays text, and is refused as a number.
-    """
-    marked = pc.match_substring_regex(column, rf"[0-9](?:,|{_SPACES})[0-9]")
-    if not pc.any(marked).as_py():
-        return column
-    point, comma = (pc.match_substring_regex(column, style) for style in (_POINT_STYLE, _COMMA_STYLE))
-    numeric = pc.or_(point, comma)
-    if not pc.all(pc.filter(numeric, marked)).as_py():
-        return column
-    point_fits, comma_fits = (pc.all(pc.filter(fits, numeric)).as_py() for fits in (point, comma))
-    if point_fits and comma_fits and not comma_is_decimal:
-        comma_fits, point_fits = False, not pc.any(pc.match_substring(column, ",")).as_py()
-    if comma_fits:
-        plain = pc.replace_substring(pc.replace_substring_regex(column, rf"\.|{_SPACES}", ""), ",", ".")
-    elif point_fits:
-        plain = pc.replace_substring_regex(column, f",|{_SPACES}", "")
-    else:
-        return column
-    return pc.if_else(numeric, plain, column)

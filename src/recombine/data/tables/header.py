@@ -25,8 +25,20 @@ def find_header(name: str, sample: list[list[str]]) -> int:
     return rows[-1]
 
 
-def name_columns(name: str, header: list[str], sample: list[list[str]]) -> dict[int, str]:
-    """The columns worth keeping, by position: not an unnamed index, nor an unnamed empty one."""
+def lacks_a_cell_for_row_numbers(header: list[str], sample: list[list[str]]) -> bool:
+    """As R's write.table leaves it."""
+    rows = [record for record in sample if any(record)]
+    numbers = {record[0] for record in rows if len(record) == len(header) + 1 and record[0].isdigit()}
+    return len(numbers) == len(rows) and any(record[-1] for record in rows)
+
+
+def name_columns(
+    name: str, header: list[str], sample: list[list[str]], keep_ids: bool = False
+) -> dict[int, str]:
+    """The columns worth keeping, by position: not an unnamed index, nor an unnamed empty one.
+
+    With `keep_ids`, an index goes only if it merely counts the rows.
+    """
     columns = {}
     for position, cell in enumerate(header):
         title = " ".join(cell.split())
@@ -35,6 +47,9 @@ def name_columns(name: str, header: list[str], sample: list[list[str]]) -> dict[
             continue
         cells = [record[position].strip() for record in sample if position < len(record)]
         is_index = (position == 0 or bool(title)) and all(cell.isdigit() for cell in cells if cell)
+        if is_index and keep_ids:
+            numbers = list(filter(None, cells))
+            is_index = any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
         if any(cells) and not is_index:
             columns[position] = f"column_{position + 1}"
     if not columns:

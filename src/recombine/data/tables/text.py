@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -37,7 +37,10 @@ codecs.register_error("recombine-windows", _as_windows)
 
 
 def read_records(path: Path, stream: IO[bytes]) -> tuple[Iterator[pa.ListArray], str]:
-    """The file's records in blocks, a blank one for each empty line, and its delimiter."""
+    """The file's records in blocks, and its delimiter.
+
+    An empty line is a blank record. A lone "", which is how pandas writes a blank row, is a null.
+    """
     texts = _whole_lines(path, _decoded(path, stream))
     first = next(texts, "")
     if path.name.lower().removesuffix(".gz").endswith(".smi") and first[:6].lower() != "smiles":
@@ -49,7 +52,7 @@ def read_records(path: Path, stream: IO[bytes]) -> tuple[Iterator[pa.ListArray],
     return _blocks(path, chain([first], texts), delimiter), delimiter
 
 
-def in_blocks(records: Iterator[list[str]]) -> Iterator[pa.ListArray]:
+def in_blocks(records: Iterator[Sequence[str | None]]) -> Iterator[pa.ListArray]:
     while block := list(islice(records, _BLOCK)):
         yield pa.array(block, pa.list_(pa.string()))
 
@@ -92,7 +95,11 @@ def _delimiter(sample: list[str]) -> str:
         plausible = agreeing and (widths[0] or (delimiter != "|" and agreeing * 2 >= len(lines) > 2))
         if plausible and agreeing > most:
             best, most = delimiter, agreeing
-    return best
+    # RDKit writes its tables with spaces. Any other line with a space is a SMILES and its name.
+    spaced = (
+        lines and lines[0].lower().startswith("smiles ") and len({line.count(" ") for line in lines}) == 1
+    )
+    return " " if spaced and not most else best
 
 
 def _blocks(path: Path, texts: Iterator[str], delimiter: str) -> Iterator[pa.ListArray]:
@@ -108,17 +115,25 @@ def _blocks(path: Path, texts: Iterator[str], delimiter: str) -> Iterator[pa.Lis
         yield pc.split_pattern(split, delimiter)
 
 
-def _quoted_records(path: Path, lines: Iterator[str], delimiter: str, done: int) -> Iterator[list[str]]:
+def _quoted_records(
+    path: Path, lines: Iterator[str], delimiter: str, done: int
+) -> Iterator[Sequence[str | None]]:
+    latest = ""
+
+    def watched() -> Iterator[str]:
+        nonlocal latest
+        for line in chain(lines, ["\0"]):
+            yield (latest := line)
+
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     try:
         # A last line of our own shows whether a quote was left open: that cell would swallow it.
-        reader = csv.reader(chain(lines, ["\0"]), delimiter=delimiter, skipinitialspace=True)
-        previous = next(reader)
+        reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
         for record in reader:
-            yield previous
-            previous = record
+            if latest != "\0":
+                yield [None] if record == [""] and '"' in latest else record
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}. Is a quote left open?") from error
-    if previous != ["\0"]:
-        line = done + max(reader.line_num - previous[-1].count("\n"), 1)
+    if record != ["\0"]:
+        line = done + max(reader.line_num - record[-1].count("\n"), 1)
         raise InputError(f'{path}, line {line}: a quote (") is opened and never closed. Close or remove it.')

@@ -19,11 +19,8 @@ _SHEET_ROWS = 2**20
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:
-    """Write a frame, or frames one after another, as the name's ending says.
-
-    `.parquet`, `.xlsx` and `.tsv` are known, and `.gz` after a text format; anything else is CSV.
-    """
-    path = Path(path)
+    """Write a frame, or frames one after another, as the name's ending says."""
+    check_ending(path := Path(path))
     frames = iter([table] if isinstance(table, pd.DataFrame) else table)
     name = path.name.lower()
     with atomic(path) as draft:
@@ -34,6 +31,13 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) ->
         else:
             delimiter = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
             _write_text(frames, draft, delimiter, name.endswith(".gz"))
+
+
+def check_ending(path: Path) -> None:
+    if not re.search(r"\.((csv|tsv|txt)(\.gz)?|parquet|pq|xlsx)$", path.name.lower()):
+        raise InputError(
+            f"Cannot write a table as {path}. Name a file that ends in .csv, .csv.gz, .tsv, .parquet or .xlsx."
+        )
 
 
 def _write_text(frames: Iterator[pd.DataFrame], path: Path, delimiter: str, compress: bool) -> None:
@@ -92,7 +96,7 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
 
     def as_arrow(frame: pd.DataFrame) -> pa.Table:
         # A text column that is all blank in the first frame must still be text in the next.
-        text = {name: "string" for name, kind in frame.dtypes.items() if kind.kind == "O"}
+        text = {name: "string" for name, kind in frame.dtypes.items() if _is_untyped(kind)}
         return pa.Table.from_pandas(frame.astype(text), preserve_index=False).replace_schema_metadata()
 
     first = as_arrow(next(frames, pd.DataFrame()))
@@ -100,6 +104,10 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
         writer.write_table(first)
         for frame in frames:
             writer.write_table(as_arrow(frame).cast(first.schema))
+
+
+def _is_untyped(kind: Any) -> bool:
+    return kind.kind == "O" and not isinstance(kind, pd.ArrowDtype)
 
 
 def _write_sheet(frames: Iterator[pd.DataFrame], path: Path) -> None:
