@@ -13,15 +13,9 @@ from recombine.training.checkpoint import load_state
 
 @pytest.fixture(scope="session")
 def study_file(tiny, tmp_path_factory):
-    """Three runs that save at every step, and spend most of their steps imitating."""
+    """Three runs that spend most of their steps imitating."""
     path = tmp_path_factory.mktemp("study") / "study.toml"
-    settings = {
-        "method": "sem-il",
-        "generations": 2,
-        "steps": 120,
-        "imitation_steps": 80,
-        "checkpoint_seconds": 0,
-    }
+    settings = {"method": "sem-il", "generations": 2, "steps": 120, "imitation_steps": 80}
     path.write_text(tomli_w.dumps(tiny | settings | {"grid": {"seed": [0, 1, 2]}}))
     return path
 
@@ -61,7 +55,10 @@ def launch():
 
 @pytest.fixture
 def reached():
-    """Wait until some run under the folder has saved a step in the range; return that run's folder."""
+    """Wait until some run under the folder has saved a step in the range; return that run's folder.
+
+    The command needs `--checkpoint-seconds 0`, to save at every step.
+    """
 
     def wait(process, folder, steps):
         while process.poll() is None:

@@ -45,9 +45,8 @@ def test_a_ray_cluster_gives_the_local_results_though_a_worker_is_killed(
     cluster, study_file, unbroken, outcome, launch, reached, tmp_path
 ):
     address, head, environment = cluster
-    process = launch(
-        "sweep", study_file, "--out", tmp_path, "--on", "ray", "--address", address, **environment
-    )
+    flags = ["--on", "ray", "--address", address, "--checkpoint-seconds", 0]
+    process = launch("sweep", study_file, "--out", tmp_path, *flags, **environment)
     lock = str(reached(process, tmp_path, range(21, 70)) / ".lock")
     workers = [child for child in head.children(recursive=True) if child.name().startswith("ray::_execute")]
     (holder,) = (worker for worker in workers if lock in {file.path for file in worker.open_files()})

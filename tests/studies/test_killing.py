@@ -24,7 +24,7 @@ def test_a_run_killed_twice_ends_with_the_same_weights(
     (tmp_path / "c.toml").write_text(tomli_w.dumps(settings))
     command, rng = ["train", "--config", tmp_path / "c.toml", "--out", tmp_path / "run"], random.Random(0)
     for steps in (range(2, 60), range(60, 100)):
-        process = launch(*command)
+        process = launch(*command, "--checkpoint-seconds", 0)
         reached(process, tmp_path, steps)
         kill_soon(process, rng)
     assert run_command(*command)[0] == 0
@@ -39,7 +39,7 @@ def test_so_does_a_sweep(study_file, unbroken, outcome, launch, reached, run_com
         (signal.SIGKILL, 1, range(85, 100)),
     ]
     for number, workers, steps in stops:
-        process = launch(*command, workers)
+        process = launch(*command, workers, "--checkpoint-seconds", 0)
         reached(process, tmp_path, steps)
         process.send_signal(number)
         assert process.wait() == {signal.SIGKILL: -number, signal.SIGTERM: 128 + number}[number]
