@@ -42,7 +42,9 @@ def test_a_users_bookkeeping_is_no_factor_and_the_choice_is_said(caplog):
     with caplog.at_level("INFO", "recombine"):
         dataset, _ = load({}, pd.concat([table, table.assign(serial=rows + 2000)[:12]]))
     assert names(dataset.factors) == ["shape", "colour", "size_id"] and dataset.usable.all()
-    assert "Factors: shape, colour, size_id; not image_id, serial, caption, note, split." in caplog.text
+    assert (
+        "Factors: shape, colour, size_id. Passed over: image_id, serial, caption, note, split." in caplog.text
+    )
 
 
 def test_a_measurement_is_a_target_when_named_and_else_makes_the_factors_unclear():

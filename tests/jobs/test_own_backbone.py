@@ -144,6 +144,16 @@ def test_an_edit_is_noticed_in_any_file_but_comments_and_other_functions_are_non
         recombine.predict(run, dots, trust_code=True)
 
 
+def test_filling_a_cache_is_no_edit(write, own, dots, caplog):
+    write(
+        "KEPT = {}\ndef Net(channels):\n    KEPT['start'] = torch.ones(1)\n    return nn.Conv2d(channels, 4, 3)"
+    )
+    run = recombine.train(out="run", **own)
+    assert recombine.train(out="run", **own).metrics == run.metrics
+    recombine.predict(run, dots, trust_code=True)
+    assert "edited" not in caplog.text
+
+
 def test_a_study_never_takes_two_versions_for_two_seeds(write, own, caplog, run_command):
     write(MODULE.format("y"))
     (old,) = recombine.compare(out="study", seeds=1, workers=1, **own).results["folder"]

@@ -43,7 +43,7 @@ def guess_factors(frame: pd.DataFrame, settings: DataSettings, taken: set[str | 
             "Add a first line that names the columns; if these are their names, give them as --factors."
         )
     if found and (others := [name for name in columns if name not in found and name not in targets]):
-        log.info(f"Factors: {listed(found, 12)}; not {listed(others)}. To choose others, use --factors.")
+        log.info(f"Factors: {listed(found, 12)}. Passed over: {listed(others)}. To choose, use --factors.")
     return found
 
 

@@ -131,7 +131,8 @@ def _refuse_other_order(frame: pd.DataFrame, rows: Rows, name: object, source: S
                 raise InputError(
                     f"{name}: row {rows[at]} has the {column} {theirs.iloc[at][:60]!r}, but in {source.name} it has "
                     f"{ours.iloc[rows[at]][:60]!r}; {moved.sum():,} of {len(rows):,} rows differ so. `row` must count "
-                    "the rows of that table: predict all of it, in its own order."
+                    "the rows of that table: predict all of it, in its own order. "
+                    f"If the two columns called {column} are unrelated, rename one."
                 )
 
 

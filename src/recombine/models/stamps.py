@@ -74,4 +74,6 @@ def _constants(values: dict[str, Any]) -> str:
             return all(map(is_plain, value.items() if isinstance(value, dict) else value))
         return isinstance(value, int | float | str)
 
-    return repr({name: value for name, value in values.items() if is_plain(value) and name[:2] != "__"})
+    plain = {name: value for name, value in values.items() if is_plain(value) and name[:2] != "__"}
+    # An empty collection may be a cache, which the first call fills.
+    return repr({name: value for name, value in plain.items() if value not in ({}, [])})
