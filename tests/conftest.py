@@ -1,4 +1,3 @@
-import gc
 import itertools
 import os
 from pathlib import Path
@@ -9,11 +8,11 @@ from hypothesis import settings
 from PIL import Image
 
 from recombine.cli import main
+from recombine.process import spare_the_collector
 
 # Tests run side by side, one core each.
 os.environ["OMP_NUM_THREADS"] = "1"
-# As the command does: with torch loaded, frequent searches for garbage are slow.
-gc.set_threshold(50_000)
+spare_the_collector()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

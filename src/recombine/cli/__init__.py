@@ -1,7 +1,5 @@
 """The command line. Each command's module parses, calls the library function of its name, and prints."""
 
-import atexit
-import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -11,6 +9,7 @@ import typer
 
 from recombine import __version__
 from recombine.errors import InputError, log
+from recombine.process import spare_the_collector
 
 COMMANDS = {
     "compare": "Split, train rival models, and show which generalize.",
@@ -31,7 +30,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit 0 on success, 1 where some of a study's runs failed, and 2 on bad input."""
     if arguments is None:
-        _spare_the_collector()
+        spare_the_collector()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     handler = logging.StreamHandler(_Stderr())
     handler.setFormatter(_Plain())
@@ -52,12 +51,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
-
-
-def _spare_the_collector() -> None:
-    """Imports make a million objects that never die. Searching them for garbage slows the start and the exit."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
 
 
 def _overview() -> typer.Typer:

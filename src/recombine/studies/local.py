@@ -13,6 +13,7 @@ import loky
 
 from recombine.errors import Interrupted, log
 from recombine.jobs.resolve import Resolver
+from recombine.process import deferred_signals
 from recombine.studies.tasks import Task, execute
 
 
@@ -45,8 +46,6 @@ class Local:
             yield task
 
     def _in_workers(self, waiting: list[Task]) -> Iterator[Task]:
-        from recombine.training.checkpoint import deferred_signals
-
         idle = [_Worker(device, self.threads) for device in self.devices[: len(waiting)]]
         busy: dict[Future, tuple[_Worker, Task]] = {}
         with deferred_signals() as signals:

@@ -9,6 +9,7 @@ from typing import Any
 from recombine.errors import InputError
 from recombine.files import digest, remove, write_text
 from recombine.jobs.resolve import Resolver
+from recombine.process import spare_the_collector
 from recombine.settings import Settings
 from recombine.studies.grid import Given
 
@@ -72,6 +73,7 @@ class Planner:
 
 def execute(task: Task, resolve: Resolver | None = None, **machine: Any) -> None:
     """Train the task's run, or record why it failed. `machine` fills in settings that the user left open."""
+    resolve = resolve or _become_worker()  # before torch is imported
     from recombine.jobs.train import train_resolved
 
     remove(task.folder / ERROR_FILE)
@@ -79,7 +81,7 @@ def execute(task: Task, resolve: Resolver | None = None, **machine: Any) -> None
         name: value for name, value in machine.items() if task.settings.get(name) in (None, "auto")
     }
     try:
-        dataset, _ = (resolve or _this_process())(task.settings)
+        dataset, _ = resolve(task.settings)
         train_resolved(dataset, Settings.parse(task.settings | open_settings), task.folder)
     except InputError as error:
         task.record_failure(str(error))
@@ -88,6 +90,7 @@ def execute(task: Task, resolve: Resolver | None = None, **machine: Any) -> None
 
 
 @cache
-def _this_process() -> Resolver:
-    """A worker reads each data set once."""
+def _become_worker() -> Resolver:
+    """Once in a process, so that a worker reads each data set once."""
+    spare_the_collector()
     return Resolver()

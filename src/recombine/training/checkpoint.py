@@ -1,10 +1,6 @@
-"""Everything that a run needs to continue, in one safetensors file; and stopping at a safe moment."""
+"""Everything that a run needs to continue, in one safetensors file."""
 
 import json
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from recombine.errors import InputError, Interrupted
+from recombine.errors import InputError
 from recombine.files import FORMAT, atomic, check_format
 
 
@@ -45,24 +41,3 @@ def load_state(path: Path) -> dict[str, Any]:
         ) from error
     check_format(path, state.pop("format", None))
     return state
-
-
-@contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, so that the loop can save between two steps. A second Ctrl-C stops at once."""
-    received: list[int] = []
-
-    def receive(number: int, frame: object) -> None:
-        if number == signal.SIGINT and number in received:
-            raise Interrupted(number)
-        received.append(number)
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, receive) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if received:
-        raise Interrupted(received[0])

@@ -15,8 +15,9 @@ from recombine.data.dataset import Rows
 from recombine.errors import InputError, Interrupted, log
 from recombine.models.network import Network
 from recombine.models.weights import load_weights, weights_of
+from recombine.process import deferred_signals
 from recombine.settings import FitSettings
-from recombine.training.checkpoint import deferred_signals, load_state, save_state
+from recombine.training.checkpoint import load_state, save_state
 from recombine.training.feed import batches_per_epoch, shuffled_batches
 from recombine.training.generations import Generations, Lineage
 from recombine.training.lessons import Lesson
