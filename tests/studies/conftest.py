@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -6,9 +7,9 @@ import time
 import pandas as pd
 import pytest
 import tomli_w
+from safetensors import safe_open
 
 import recombine
-from recombine.training.checkpoint import load_state
 
 
 @pytest.fixture(scope="session")
@@ -60,13 +61,18 @@ def reached():
     The command needs `--checkpoint-seconds 0`, to save at every step.
     """
 
+    def step_of(path):
+        # The header alone: loading the tensors at every look would keep a core busy.
+        with safe_open(path, "numpy") as stored:
+            return json.loads(stored.metadata()["state"])["position"]["total_steps"]
+
     def wait(process, folder, steps):
         while process.poll() is None:
             for path in folder.rglob("checkpoint.safetensors"):
                 try:
-                    if load_state(path)["position"]["total_steps"] in steps:
+                    if step_of(path) in steps:
                         return path.parent
-                except (OSError, RuntimeError, recombine.InputError):  # replaced or removed as we read
+                except FileNotFoundError:  # the run has just ended
                     pass
             time.sleep(0.01)
         raise AssertionError(f"The command ended with {process.returncode} before a step in {steps}.")
