@@ -97,17 +97,17 @@ def test_a_forest_alone_predicts_but_has_no_representation(table, tmp_path):
         {"method": "baseline", "backbone": "gcn"},
         {"method": "baseline-plus", "backbone": "gin"},
         {"method": "sem", "backbone": "gcn-virtual"},
-        {"method": "il", "generations": 2},
-        {"method": "sem-il", "generations": 2, "backbone": "gin-virtual"},
+        {"method": "il", "generations": 2, "steps": 150},
+        {"method": "sem-il", "generations": 2, "steps": 150, "backbone": "gin-virtual"},
         {"method": "given-g", "rule": "scaffold", "steps": 180} | NITROGENS,
         {"model": "ain", "targets": "active,head", "private_stages": 0},
     ],
     ids=lambda settings: settings.get("method", "ain"),
 )
 def test_every_method_learns_from_molecules(table, tmp_path, settings):
-    trained = recombine.train(
-        table, lr=0.02, out=tmp_path, **{"targets": "active", "steps": 60} | SMALL | settings
-    )
+    # This table's validation rows hold one class, and would often select weights that have not learned yet.
+    common = {"targets": "active", "steps": 60, "lr": 0.02, "select": "last"}
+    trained = recombine.train(table, out=tmp_path, **common | SMALL | settings)
     assert trained.settings["model"] != "ensemble" and trained.metrics["test"]["roc_auc"] > 0.9
 
 
