@@ -22,7 +22,7 @@ def test_onnxruntime_gives_the_columns_of_predict_from_raw_pixels_of_another_siz
         Image.fromarray(image).save(tmp_path / name)
     table.to_csv(tmp_path / "t.csv")
     roles = {"factors": "colour", "targets": "colour,bright,mean", "rule": "random"}
-    model = {"model": "ain", "backbone": "mlp", "width": 16, "image_size": 8, "steps": 30}
+    model = {"model": "ain", "backbone": "mlp", "width": 16, "image_size": 8, "steps": 60}
     run = recombine.train(tmp_path / "t.csv", out=tmp_path / "run", page=False, **roles, **model)
 
     session = onnxruntime.InferenceSession(recombine.export(run, out=tmp_path / "model.onnx"))

@@ -34,7 +34,7 @@ def test_each_wiring_can_overfit_a_few_rows(tiny, dots, tmp_path, model, readout
         "model": model,
         "readout": readout,
         "max_rows": 24,
-        "steps": 60,
+        "steps": 150,
         "rule": "random",
         "select": "last",
     }

@@ -25,7 +25,11 @@ def write_study(folder, lines):
 def test_a_studys_page_opens_with_the_answer_and_has_every_part(study, read_page):
     text, figures = read_page(study.folder / "report.html")
     means = study.results.groupby("model")["test_exact_match"].mean()
-    assert f"{means.idxmax()} does best on unseen combinations, with {means.max():.1%} exact match" in text
+    # Models this small may both score nothing.
+    verdict = f"{means.idxmax()} does best on unseen combinations, with"
+    if means.min() == means.max():
+        verdict = "on unseen combinations, at"
+    assert f"{verdict} {means.max():.1%} exact match" in text
     for part in (
         "Accuracy by attribute",
         "hard levels",

@@ -26,17 +26,17 @@ class Noise:
         return self.images[positions]
 
 
-def examples(rows):
-    return Examples(Noise(rows), np.linspace(0, 1, rows)[:, None], np.empty((rows, 0), np.int32))
+def examples(rows, first=0, last=1):
+    return Examples(Noise(rows), np.linspace(first, last, rows)[:, None], np.empty((rows, 0), np.int32))
 
 
 class Watched(Generations):
     """Keeps each phase's student as it began, and each generation's result."""
 
-    def __init__(self, **options):
+    def __init__(self, valid=None, **options):
         options = {"method": "sem-il", "generations": 4, "steps": 40, "batch_size": 8} | options
         settings = FitSettings(backbone="mlp", width=8, **options)
-        material = Material([Target("y", "number")], examples(24), {"valid": examples(10)})
+        material = Material([Target("y", "number")], examples(24), {"valid": valid or examples(10)})
         blueprint = Blueprint(
             settings, "image", {"side": 4, "channels": 1}, material.targets, material.scaling()
         )
@@ -126,7 +126,8 @@ def test_augmentation_keeps_the_teacher_live():
 
 
 def test_selection_keeps_the_best_on_validation_or_the_last():
-    runs = {rule: Watched(select=rule, steps=300, generations=2).train() for rule in ("id", "last")}
+    contrary = examples(24, first=1, last=0)  # so that validation worsens as the training rows are learned
+    runs = {rule: Watched(contrary, select=rule, steps=300, generations=2).train() for rule in ("id", "last")}
     curve = [line["valid"]["mse"] for line in runs["id"].trainer.at.history if "valid" in line]
     kept = {rule: run.trainer.judge(run.model)[0]["valid"]["mse"] for rule, run in runs.items()}
     assert kept == {"id": min(curve), "last": curve[-1]}
