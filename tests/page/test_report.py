@@ -28,7 +28,7 @@ def test_a_studys_page_opens_with_the_answer_and_has_every_part(study, read_page
     # Models this small may both score nothing.
     verdict = f"{means.idxmax()} does best on unseen combinations, with"
     if means.min() == means.max():
-        verdict = "on unseen combinations, at"
+        verdict = "monolithic ties with ain on unseen combinations, at"
     assert f"{verdict} {means.max():.1%} exact match" in text
     for part in (
         "Accuracy by attribute",
