@@ -48,10 +48,10 @@ def main():
 def _matrix_rate(sides, options):
     """Operations a second, in the precision that we train in."""
     from recombine.settings import FitSettings
-    from recombine.training.machine import Machine
+    from recombine.training.runtime import Runtime
 
-    machine = Machine.choose(FitSettings(device=options.device, precision=options.precision))
-    precision = "bfloat16" if machine.bfloat16 else "float32"
+    runtime = Runtime.choose(FitSettings(device=options.device, precision=options.precision))
+    precision = "bfloat16" if runtime.bfloat16 else "float32"
     (seconds,), flops = sides.race([partial(steps.matrix_product, options.device, precision)], 9)
     rate = flops / min(seconds)
     print(

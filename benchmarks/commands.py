@@ -41,8 +41,8 @@ def command(*words):
 
 
 def featurize(table, fresh):
-    from recombine.data.molecules import MoleculeStore
-    from recombine.data.tables import read_table
+    from recombine.inputs.molecules import MoleculeStore
+    from recombine.tables import read_table
 
     def work():
         if fresh:

@@ -12,15 +12,15 @@ import pandas as pd
 import torch
 
 from recombine.analysis.probing import probe_substructures
-from recombine.data.molecules import read_ogb
+from recombine.inputs.molecules import read_ogb
 from recombine.jobs.runs import Run, load_model
-from recombine.training.feed import Feed
+from recombine.training.batches import BatchLoader
 
 
 def probe(model, source):
     def embed(rows):
-        feed = Feed(source.store.open(rows, {}), torch.device("cpu"))
-        return feed.map(model.eval().embed).flatten(1).numpy()
+        loader = BatchLoader(source.store.open(rows, {}), torch.device("cpu"))
+        return loader.map(model.eval().embed).flatten(1).numpy()
 
     return probe_substructures(source.store, embed, source.official["valid"], source.official["test"])["mean"]
 
@@ -28,14 +28,14 @@ def probe(model, source):
 def main(molecules, *studies):
     source, lines = read_ogb(Path(molecules)), []
     for metrics in sorted(path for study in studies for path in Path(study).glob("runs/*/metrics.json")):
-        settings, (model, blueprint) = Run(metrics.parent).settings, load_model(metrics.parent)
+        settings, (model, spec) = Run(metrics.parent).settings, load_model(metrics.parent)
         if settings["backbone"] != "gin" or settings["rule"] == "scaffold-half":
             continue
         size = f"{len(settings['targets'])} tasks, {settings.get('max_rows', 'all')} rows"
         task = f"{Path(settings['data']).stem}, {size}"
         lines.append((task, settings["method"], probe(model, source)))
         if settings["method"] == "baseline":
-            baseline = blueprint
+            baseline = spec
     for seed in range(3):
         torch.manual_seed(seed)
         lines.append(("untrained", "baseline", probe(baseline.build(), source)))

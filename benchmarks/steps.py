@@ -11,9 +11,9 @@ ROWS = 4096
 
 
 def lines(options):
-    machine = {"device": options.device, "precision": options.precision}
-    images = machine | {"data": "sprites", "rule": "random", "max_rows": ROWS, "aux_loss": 0}
-    molhiv = machine | {"data": str(options.data / "molecules/ogbg_molhiv"), "dropout": 0.5}
+    runtime = {"device": options.device, "precision": options.precision}
+    images = runtime | {"data": "sprites", "rule": "random", "max_rows": ROWS, "aux_loss": 0}
+    molhiv = runtime | {"data": str(options.data / "molecules/ogbg_molhiv"), "dropout": 0.5}
     for model, backbone, data, count in [
         ("monolithic", "resnet-small", "sprites", 20),
         ("monolithic", "resnet-small", "rooms", 20),
@@ -45,23 +45,25 @@ def matrix_product(device, precision):
 
 
 def ours(given, count):
-    from recombine.training.lessons import interaction
+    from recombine.training.objectives import interaction
 
-    job, room = _job(given)
-    return _warm(_stepper(interaction(room.machine.place(job.blueprint.build()), room), room, count))
+    job, context = _job(given)
+    return _warm(_stepper(interaction(context.runtime.place(job.spec.build()), context), context, count))
 
 
 def imitation(given, cached):
     """The cached side's time includes filling the cache."""
-    from recombine.training import imitation
-    from recombine.training.feed import batches_per_epoch
+    from recombine.methods import iterated as imitation
+    from recombine.training.batches import batches_per_epoch
 
-    job, room = _job(given)
-    student, teacher = (room.machine.place(job.blueprint.build()) for _ in range(2))
-    count = 10 * batches_per_epoch(len(room.feed), room.settings.batch_size)
+    job, context = _job(given)
+    student, teacher = (context.runtime.place(job.spec.build()) for _ in range(2))
+    count = 10 * batches_per_epoch(len(context.loader), context.settings.batch_size)
     # A phase that is told that it has one step does not think a cache worth filling.
     return _warm(
-        lambda: _stepper(imitation.imitation(student, teacher, room, count if cached else 1), room, count)()
+        lambda: _stepper(
+            imitation.imitation(student, teacher, context, count if cached else 1), context, count
+        )()
     )
 
 
@@ -115,20 +117,22 @@ def _table(given):
 def _job(given):
     from recombine.jobs.job import Job
     from recombine.jobs.resolve import Resolver
-    from recombine.training.material import Classroom
+    from recombine.training.context import TrainContext
 
     job = Job(*Resolver()(given))
-    return job, Classroom(job.material, job.settings)
+    return job, TrainContext(job.data, job.settings)
 
 
-def _stepper(lesson, room, count):
-    from recombine.training.feed import shuffled_batches
+def _stepper(objective, context, count):
+    from recombine.training.batches import shuffled_batches
     from recombine.training.loop import make_optimizer, take_step
 
-    optimizer, size = make_optimizer(lesson, room.settings), room.settings.batch_size
+    optimizer, size = make_optimizer(objective, context.settings), context.settings.batch_size
     # Whole batches only, as the baseline has.
-    batches = shuffled_batches(lesson.rows // size * size, size, [0], 0)
-    return lambda: sum(take_step(lesson, next(batches), optimizer, room.machine) for _ in range(count)).item()
+    batches = shuffled_batches(objective.rows // size * size, size, [0], 0)
+    return lambda: sum(
+        take_step(objective, next(batches), optimizer, context.runtime) for _ in range(count)
+    ).item()
 
 
 def _plain_loop(model, loader, loss, count):

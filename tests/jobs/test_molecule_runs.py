@@ -6,9 +6,9 @@ import pytest
 
 import recombine
 from recombine.errors import InputError
+from recombine.estimators import ensemble
 from recombine.jobs import predictor
 from recombine.jobs.resolve import Resolver
-from recombine.training import ensemble
 from tests.chemistry import assay
 
 SMALL = {"width": 16, "depth": 2, "batch_size": 32, "page": False}

@@ -188,13 +188,13 @@ def test_two_processes_cannot_share_a_folder(tiny, tmp_path):
 @pytest.mark.parametrize("rule", ["ood", "wio", "oracle"])
 def test_selection_rules_pick_by_their_own_rows(tiny, tmp_path, rule):
     run = recombine.train(out=tmp_path, **tiny | {"select": rule, "steps": 120})
-    merit = {
+    score = {
         "ood": lambda line: (line["valid_ood"]["worst_combination"], line["valid_ood"]["exact_match"]),
         "wio": lambda line: line["valid"]["exact_match"] + (line["valid_ood"]["worst_combination"] - 1) / 10,
         "oracle": lambda line: line["test"]["exact_match"],
     }[rule]
     (chosen,) = (line for line in run.history if line["step"] == run.metrics["details"]["selected_step"])
-    assert merit(chosen) == max(map(merit, run.history))
+    assert score(chosen) == max(map(score, run.history))
     assert (run.metrics["oracle"], "test" in chosen) == (rule == "oracle",) * 2
 
 

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image, ImageOps
 
 import recombine
-from recombine.data.tables import read_table
 from recombine.errors import InputError
 from recombine.page.results import read_results
 from recombine.page.summary import summarize
+from recombine.tables import read_table
 from tests.chemistry import assay
 
 

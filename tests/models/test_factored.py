@@ -3,10 +3,10 @@ import math
 import pytest
 import torch
 
-from recombine.data.dataset import Target
+from recombine.core import Target
 from recombine.models.factored import VIEWS, Factored
 from recombine.models.factored.locating import Locator
-from recombine.models.factored.rulers import ruler
+from recombine.models.factored.scalar_readouts import scalar_readout
 from recombine.models.images import cnn4
 from recombine.models.wirings import AIN
 
@@ -63,5 +63,5 @@ def test_measures_keep_their_digits_under_mixed_precision():
 @pytest.mark.parametrize(("ordered", "read"), [(True, [0, 2, 3, 4]), (False, [0, 2, 2, 2])])
 def test_levels_never_seen_are_extrapolated_only_if_they_are_ordered(ordered, read):
     target = Target("t", "class", tuple("abcde"), ordered)
-    readout = ruler(target, {"marks": [0.1, 0.2, 0.3, None, None], "spread": 0.01})
+    readout = scalar_readout(target, {"marks": [0.1, 0.2, 0.3, None, None], "spread": 0.01})
     assert readout(torch.tensor([[0.11], [0.29], [0.41], [0.5]])).argmax(1).tolist() == read

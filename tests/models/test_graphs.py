@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from recombine.data.molecules import Graphs, MoleculeStore
+from recombine.inputs.molecules import Graphs, MoleculeStore
 from recombine.models.graphs import GRAPH_BACKBONES, Dropout, graph_backbone
 from tests.chemistry import graphs_of
 

@@ -4,22 +4,22 @@ import torch
 from torch import nn
 
 from benchmarks import plain_images
-from recombine.data.dataset import Target
-from recombine.data.images.store import Images
+from recombine.core import Target
+from recombine.estimators.spec import ModelSpec
+from recombine.inputs.images.store import Images
 from recombine.models import FPE, SEM
 from recombine.models.backbones import IMAGE_BACKBONES
-from recombine.models.blueprint import Blueprint
 from recombine.models.weights import count_parameters, load_weights, weights_of
 from recombine.settings import ModelSettings
-from recombine.training.feed import Feed
-from recombine.training.machine import Machine
+from recombine.training.batches import BatchLoader
+from recombine.training.runtime import Runtime
 
 TARGETS = [Target(name, "class", tuple("abc"), ordered=True) for name in "wxyz"]
 
 
 def build(side=16, **settings):
     torch.manual_seed(0)
-    return Blueprint(ModelSettings(**settings), "image", {"side": side, "channels": 3}, TARGETS).build()
+    return ModelSpec(ModelSettings(**settings), "image", {"side": side, "channels": 3}, TARGETS).build()
 
 
 @pytest.mark.parametrize("backbone", IMAGE_BACKBONES)
@@ -88,7 +88,7 @@ def test_fpe_codes_are_frozen_and_alike_for_neighbouring_ordered_levels():
 )
 def test_the_fast_path_gives_the_loss_and_gradients_of_the_plain_one(model, backbone):
     cpu = torch.device("cpu")
-    fast = Machine(cpu).place(build(64, model=model, backbone=backbone).double())
+    fast = Runtime(cpu).place(build(64, model=model, backbone=backbone).double())
     plain = plain_images.PlainModel(model, backbone, 3, [3] * 4).double()
     heads = [torch.cat([getattr(head, name) for head in fast.heads.readouts]) for name in ("weight", "bias")]
     body = list(fast.wiring.parameters())
@@ -100,7 +100,7 @@ def test_the_fast_path_gives_the_loss_and_gradients_of_the_plain_one(model, back
 
     rng = np.random.default_rng(0)
     images, labels = rng.integers(0, 256, (4, 64, 64, 3), np.uint8), rng.integers(0, 3, (4, 4))
-    batch = Feed(Images(images, np.arange(4)), cpu)(np.arange(4))
+    batch = BatchLoader(Images(images, np.arange(4)), cpu)(np.arange(4))
     samples, targets = next(iter(torch.utils.data.DataLoader(plain_images.Samples(images, labels), 4)))
     losses = (
         fast.outputs.loss(fast(batch.double()), targets.float()),

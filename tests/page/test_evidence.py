@@ -7,9 +7,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from recombine.data import load
-from recombine.page import tallies
+from recombine.page import plot_data
 from recombine.page.evidence import gather
-from recombine.scoring.predictions import Predictions
+from recombine.scoring.predictions import Prediction
 from recombine.settings import TableSettings
 from recombine.splits.rules import make_split
 
@@ -18,7 +18,7 @@ def evidence_of(dataset, values, settings, **more):
     split = make_split(dataset, TableSettings(**settings))
     values = values.copy()
     values[split.rows("train")] = np.nan
-    return json.loads(json.dumps(gather(dataset, split, Predictions(values), **more), allow_nan=False))
+    return json.loads(json.dumps(gather(dataset, split, Prediction(values), **more), allow_nan=False))
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +56,10 @@ def test_the_roc_curve_encloses_the_roc_auc_and_ties_earn_nothing():
     random = np.random.default_rng(0)
     truth = (random.random(3000) < 0.2).astype(float)
     probability = (0.2 * truth + 0.8 * random.random(3000)).round(3)
-    xs, ys = tallies.ranking(truth, probability)["roc"]
+    xs, ys = plot_data.ranking(truth, probability)["roc"]
     assert np.trapezoid(ys, xs) == pytest.approx(roc_auc_score(truth, probability), abs=0.002)
-    assert tallies.ranking(np.sort(truth)[::-1], np.full(3000, 0.2))["roc"] == [[0, 1], [0, 1]]
-    assert tallies.ranking(np.zeros(3000), probability) is None
+    assert plot_data.ranking(np.sort(truth)[::-1], np.full(3000, 0.2))["roc"] == [[0, 1], [0, 1]]
+    assert plot_data.ranking(np.zeros(3000), probability) is None
 
 
 def test_molecules_are_scored_by_similarity_and_the_worst_are_drawn():

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from recombine.core import Dataset, Source
 from recombine.data import load
-from recombine.data.dataset import Dataset, Source
-from recombine.data.molecules import MoleculeStore
-from recombine.data.molecules.similarity import Neighbours
 from recombine.errors import InputError
+from recombine.inputs.molecules import MoleculeStore
+from recombine.inputs.molecules.similarity import Neighbours
 from recombine.settings import TableSettings
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part

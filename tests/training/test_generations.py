@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 import torch
 
-from recombine.data.dataset import Target
-from recombine.models.blueprint import Blueprint
+from recombine.core import Target
+from recombine.estimators.spec import ModelSpec
+from recombine.methods.iterated import Teacher, draw_labels
 from recombine.models.weights import weights_of
 from recombine.settings import FitSettings
-from recombine.training.feed import Examples
+from recombine.training.batches import Examples
+from recombine.training.context import TrainContext, TrainingData
 from recombine.training.generations import Generations
-from recombine.training.imitation import Teacher, draw_labels
 from recombine.training.loop import Trainer
 from recombine.training.losses import CombinationLoss
-from recombine.training.material import Classroom, Material
-from recombine.training.plan import plan
+from recombine.training.phases import plan
 
 
 class Noise:
@@ -36,16 +36,14 @@ class Watched(Generations):
     def __init__(self, valid=None, **options):
         options = {"method": "sem-il", "generations": 4, "steps": 40, "batch_size": 8} | options
         settings = FitSettings(backbone="mlp", width=8, **options)
-        material = Material([Target("y", "number")], examples(24), {"valid": valid or examples(10)})
-        blueprint = Blueprint(
-            settings, "image", {"side": 4, "channels": 1}, material.targets, material.scaling()
-        )
-        super().__init__(blueprint.build, Classroom(material, settings))
+        data = TrainingData([Target("y", "number")], examples(24), {"valid": valid or examples(10)})
+        spec = ModelSpec(settings, "image", {"side": 4, "channels": 1}, data.targets, data.scaling())
+        super().__init__(spec.build, TrainContext(data, settings))
         self.began, self.results, self.rebuilt = {}, {}, []
 
-    def lesson(self, phase, student):
+    def objective(self, phase, student):
         self.began[phase.generation, phase.name] = weights_of(student)
-        return super().lesson(phase, student)
+        return super().objective(phase, student)
 
     def network(self, weights):
         self.rebuilt.append((super().network(weights), weights))
@@ -56,7 +54,7 @@ class Watched(Generations):
         self.results[generation] = self.lineage.teacher
 
     def train(self):
-        self.trainer = Trainer(self, plan(self.room.settings, 24, 24))
+        self.trainer = Trainer(self, plan(self.context.settings, 24, 24))
         self.model = self.trainer.run("test")
         return self
 
@@ -78,8 +76,8 @@ def test_sampled_labels_follow_the_teacher_and_differ_between_draws():
 def test_imitation_draws_its_labels_anew_each_epoch(how):
     run = Watched(imitation_labels=how).train()
     student = run.student(1).eval()
-    lesson = run.lesson(plan(run.room.settings, 24, 24)[1], student)
-    first, second = (lesson.loss(np.arange(24)) for _ in range(2))
+    objective = run.objective(plan(run.context.settings, 24, 24)[1], student)
+    first, second = (objective.loss(np.arange(24)) for _ in range(2))
     assert (first == second) == (how == "argmax")
 
 
@@ -115,21 +113,21 @@ def test_imitation_leaves_the_head_and_the_warm_up_leaves_the_rest():
 @pytest.mark.parametrize("method", ["il", "sem-il"])
 def test_the_cached_teacher_equals_the_live_one(method):
     run = Watched(method=method).train()
-    teacher, rows = Teacher(run.model, run.room, run.room.feed, steps=100), np.array([2, 5, 17])
+    teacher, rows = Teacher(run.model, run.context, run.context.loader, steps=100), np.array([2, 5, 17])
     assert teacher.cache is not None
-    assert torch.allclose(teacher(rows, None), teacher.live(run.room.feed(rows)), atol=1e-6)
+    assert torch.allclose(teacher(rows, None), teacher.live(run.context.loader(rows)), atol=1e-6)
 
 
 def test_augmentation_keeps_the_teacher_live():
     run = Watched(augment="rotate").train()
-    assert Teacher(run.model, run.room, run.room.feed, steps=100).cache is None
+    assert Teacher(run.model, run.context, run.context.loader, steps=100).cache is None
 
 
 def test_selection_keeps_the_best_on_validation_or_the_last():
     contrary = examples(24, first=1, last=0)  # so that validation worsens as the training rows are learned
     runs = {rule: Watched(contrary, select=rule, steps=300, generations=2).train() for rule in ("id", "last")}
     curve = [line["valid"]["mse"] for line in runs["id"].trainer.at.history if "valid" in line]
-    kept = {rule: run.trainer.judge(run.model)[0]["valid"]["mse"] for rule, run in runs.items()}
+    kept = {rule: run.trainer.evaluator(run.model)[0]["valid"]["mse"] for rule, run in runs.items()}
     assert kept == {"id": min(curve), "last": curve[-1]}
     assert min(curve) < curve[-1]
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import recombine
-from recombine.data.dataset import Target
+from recombine.core import Target
 from recombine.errors import InputError
 from recombine.models.network import Network, wire
 from recombine.models.outputs import Outputs

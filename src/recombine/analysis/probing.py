@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Rows
-from recombine.data.molecules import MoleculeStore
-from recombine.data.molecules.kinds import SUBSTRUCTURES
+from recombine.core import Rows
+from recombine.inputs.molecules import MoleculeStore
+from recombine.inputs.molecules.layout import SUBSTRUCTURES
 
 # On each side; more would not move the scores.
 MOST_ROWS = 5000

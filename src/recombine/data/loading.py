@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recombine.data import molecules
-from recombine.data.dataset import Dataset, Factor, Source, Target
-from recombine.data.levels import blank_note, make_factor
+from recombine.core import Dataset, Factor, Source, Target
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
-from recombine.data.tables import as_table, find_column
-from recombine.data.tables.cells import rejoined
-from recombine.data.targets import Labelled, class_target, make_target
-from recombine.data.tasks import synthetic_targets
 from recombine.errors import InputError, listed, log
+from recombine.inputs import molecules
+from recombine.labels.levels import blank_note, make_factor
+from recombine.labels.targets import Labelled, class_target, make_target
+from recombine.labels.tasks import synthetic_targets
 from recombine.settings import DataSettings
+from recombine.tables import as_table, find_column
+from recombine.tables.cells import rejoined
 
 _LISTS = ("factors", "targets", "nominal")
 _BY_COLUMN = ("order", "bins", "positive")

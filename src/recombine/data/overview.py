@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Dataset, Target
+from recombine.core import Dataset, Target
 from recombine.data.loading import load
-from recombine.data.official.catalog import OFFICIAL, OfficialSet, find_official
-from recombine.data.scenes import DESCRIPTIONS, SCENES
 from recombine.data.sources import is_set_name
+from recombine.datasets.official.catalog import OFFICIAL, OfficialSet, find_official
+from recombine.datasets.scenes import DESCRIPTIONS, SCENES
 from recombine.errors import listed
 from recombine.files import PathLike
 from recombine.settings import DataSettings

@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Dataset
-from recombine.data.levels import is_continuous
-from recombine.data.tables.cells import distinct, number
-from recombine.data.targets import kind_of
+from recombine.core import Dataset
 from recombine.errors import InputError, listed, log
+from recombine.labels.levels import is_continuous
+from recombine.labels.targets import kind_of
 from recombine.settings import DataSettings
+from recombine.tables.cells import distinct, number
 
 _MOST_FACTORS = 12
 _FEW_LEVELS = 12

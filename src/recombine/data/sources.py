@@ -8,21 +8,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from recombine.data import molecules
-from recombine.data.dataset import Source
-from recombine.data.images.arrays import ARRAY_ENDINGS, list_arrays
-from recombine.data.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
-from recombine.data.images.pixels import FOREIGN_ENDINGS
-from recombine.data.images.stacks import StackStore, read_stack
-from recombine.data.official.benchmarks import DSPRITES
-from recombine.data.official.catalog import OFFICIAL, find_official
-from recombine.data.official.dsprites import dsprites_labels, is_dsprites
-from recombine.data.official.shelf import read_official
-from recombine.data.scenes import SCENES
-from recombine.data.tables import find_column, read_chunks, read_table
-from recombine.data.tables.cells import spell
+from recombine.core import Source
+from recombine.datasets.official.benchmarks import DSPRITES
+from recombine.datasets.official.catalog import OFFICIAL, find_official
+from recombine.datasets.official.dsprites import dsprites_labels, is_dsprites
+from recombine.datasets.official.fetch import read_official
+from recombine.datasets.scenes import SCENES
 from recombine.errors import InputError, listed, unknown
+from recombine.inputs import molecules
+from recombine.inputs.arrays import ARRAY_ENDINGS, list_arrays
+from recombine.inputs.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
+from recombine.inputs.images.pixels import FOREIGN_ENDINGS
+from recombine.inputs.images.stacks import StackStore, read_stack
 from recombine.settings import DataSettings
+from recombine.tables import find_column, read_chunks, read_table
+from recombine.tables.cells import spell
 
 _ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
 

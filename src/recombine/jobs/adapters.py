@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Rows
+from recombine.core import Rows
 from recombine.errors import InputError, unknown
 from recombine.files import PathLike
 from recombine.jobs.resolve import open_table
@@ -60,7 +60,7 @@ def torch_dataset(data: PathLike, part: str = "train", **settings: Any) -> "torc
 
     Labels are level positions (int64, -1 for a blank) where all targets are classes, else float32 (NaN).
     """
-    from recombine.training.view import ImageView
+    from recombine.training.torch_dataset import ImageView
 
     if part not in PARTS:
         raise unknown("part", part, PARTS)

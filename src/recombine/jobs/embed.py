@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recombine.data.tables import write_table
-from recombine.data.tables.writing import check_ending
 from recombine.errors import InputError, log
 from recombine.files import PathLike, atomic
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.predictor import Inputs, Predictor
+from recombine.tables import write_table
+from recombine.tables.writing import check_ending
 
 
 def embed(
@@ -36,8 +36,8 @@ def embed(
     readable, found = [], []
     for block in predictor.blocks(data, input, pattern):
         readable.append(block.readable)
-        if block.feed:
-            found.append(block.feed.map(predictor.model.embed).flatten(1).cpu().numpy())
+        if block.loader:
+            found.append(block.loader.map(predictor.model.embed).flatten(1).cpu().numpy())
     if not found:
         raise InputError("None of the inputs can be read. `recombine predict` gives each row's reason.")
     known = np.concatenate(readable)

@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recombine.data.dataset import Target
+from recombine.core import Target
 from recombine.errors import InputError, import_extra
+from recombine.estimators.spec import ModelSpec
 from recombine.files import FORMAT, PathLike, atomic
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.runs import load_model
-from recombine.models.blueprint import Blueprint
-from recombine.training.feed import as_floats
+from recombine.training.batches import as_floats
 
 OPSET = 18  # the first whose Resize antialiases, as Pillow does
 _TOLERANCE = 1e-3
@@ -32,16 +32,16 @@ def export(run: PathLike, *, out: PathLike = "model.onnx", trust_code: bool = Fa
     are named and filled as the columns of predictions.csv are: `pred_<target>` and `confidence_<target>`.
     """
     refuse_overwriting(Path(out))
-    model, blueprint = load_model(Path(run), trust_code)
-    if blueprint.modality != "image":
+    model, spec = load_model(Path(run), trust_code)
+    if spec.modality != "image":
         raise InputError(f"Only image models can be exported, and {run} reads molecules. Use `predict`.")
     onnx, runtime, _ = (import_extra(name, "onnx") for name in ("onnx", "onnxruntime", "onnxscript"))
-    columns = Columns(model, blueprint.targets).eval()
-    images = _probe_images(blueprint)
+    columns = Columns(model, spec.targets).eval()
+    images = _probe_images(spec)
     graph = _traced(columns, images, run)
-    _add_preparation(onnx, graph.graph, blueprint)
-    _add_labels(onnx, graph.graph, blueprint.targets)
-    about = {"format": FORMAT, **blueprint.preparation, "targets": list(map(asdict, blueprint.targets))}
+    _add_preparation(onnx, graph.graph, spec)
+    _add_labels(onnx, graph.graph, spec.targets)
+    about = {"format": FORMAT, **spec.preparation, "targets": list(map(asdict, spec.targets))}
     onnx.helper.set_model_props(graph, {"recombine": json.dumps(about)})
     content = graph.SerializeToString()
     _check(runtime.InferenceSession(content, providers=["CPUExecutionProvider"]), columns, images, run)
@@ -70,9 +70,9 @@ class Columns(nn.Module):
         return columns
 
 
-def _probe_images(blueprint: Blueprint) -> Tensor:
+def _probe_images(spec: ModelSpec) -> Tensor:
     """Bright boxes on darker ground: on plain noise, a model that looks for an object decides by ties."""
-    side, channels = blueprint.preparation["side"], blueprint.preparation["channels"]
+    side, channels = spec.preparation["side"], spec.preparation["channels"]
     random = np.random.default_rng(0)
     images = random.integers(0, 30, (5, side, side, channels), np.uint8)
     for image in images:
@@ -112,9 +112,9 @@ def _quiet() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _add_preparation(onnx: Any, graph: Any, blueprint: Blueprint) -> None:
+def _add_preparation(onnx: Any, graph: Any, spec: ModelSpec) -> None:
     """Put before the traced `pixels` what reading an image does: resize, round to bytes, scale to 0..1."""
-    side, channels = blueprint.preparation["side"], blueprint.preparation["channels"]
+    side, channels = spec.preparation["side"], spec.preparation["channels"]
     node = onnx.helper.make_node
     resize = {"mode": "linear", "antialias": 1, "exclude_outside": 1, "axes": [2, 3]}
     steps = [

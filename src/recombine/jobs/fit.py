@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recombine.data.dataset import Rows, Target
+from recombine.core import Rows, Target
 from recombine.errors import InputError
-from recombine.models.blueprint import Blueprint
+from recombine.estimators.dry_run import dry_run
+from recombine.estimators.network import learn
+from recombine.estimators.spec import ModelSpec
 from recombine.models.network import Network
 from recombine.models.weights import weights_of
 from recombine.settings import FitSettings, recipes
-from recombine.training.feed import Examples, batches_per_epoch
-from recombine.training.learn import learn
-from recombine.training.material import Material
-from recombine.training.rehearsal import rehearse
+from recombine.training.batches import Examples, batches_per_epoch
+from recombine.training.context import TrainingData
 
 
 def fit(
@@ -48,26 +48,26 @@ def fit(
         chosen = chosen.model_copy(update={"steps": steps})
     train, validation = _examples(inputs, labels), _examples(*valid)
     targets = _targets(torch.cat([labels.cpu(), valid[1].cpu()]))
-    material = Material(
+    data = TrainingData(
         targets, train, {"valid": validation}, None if unlabelled is None else _Tensors(unlabelled)
     )
 
-    def blueprint(make: Callable[[], nn.Module]) -> Blueprint:
+    def spec(make: Callable[[], nn.Module]) -> ModelSpec:
         modality = "image" if inputs.ndim == 4 else "tensor"
-        return _Own(chosen, modality, {}, targets, material.scaling(), make=make, sample=inputs[:2].cpu())
+        return _Own(chosen, modality, {}, targets, data.scaling(), make=make, sample=inputs[:2].cpu())
 
-    anew = blueprint(lambda: _reset(copy.deepcopy(backbone).cpu()))
-    rehearse(anew, material, chosen)
+    anew = spec(lambda: _reset(copy.deepcopy(backbone).cpu()))
+    dry_run(anew, data, chosen)
     with torch.random.fork_rng(devices=[]):
-        as_given = blueprint(lambda: copy.deepcopy(backbone).cpu()).build()
+        as_given = spec(lambda: copy.deepcopy(backbone).cpu()).build()
     start = {name: value for name, value in weights_of(as_given).items() if name.startswith("wiring.")}
-    model = learn(anew, material, chosen, start=start).model
+    model = learn(anew, data, chosen, start=start).model
     assert isinstance(model, Network)
     return model.cpu()
 
 
 @dataclass(frozen=True)
-class _Own(Blueprint):
+class _Own(ModelSpec):
     make: Callable[[], nn.Module] = nn.Identity
     sample: Tensor | None = None
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recombine.analysis.probing import probe_substructures
-from recombine.data.dataset import Dataset, Rows, Store
-from recombine.data.images.store import ImageStore
-from recombine.data.molecules import MoleculeStore
+from recombine.core import Dataset, Rows, Store
 from recombine.errors import InputError
 from recombine.files import PathLike, read_json, write_json
+from recombine.inputs.images.store import ImageStore
+from recombine.inputs.molecules import MoleculeStore
 from recombine.jobs.predictor import Predictor
 from recombine.jobs.report import report
 from recombine.jobs.resolve import open_table
@@ -22,7 +22,7 @@ from recombine.page.inspection import Findings
 from recombine.splits.grid import combination_ids
 from recombine.splits.split import Split
 from recombine.splits.storage import read_split
-from recombine.training.feed import Feed
+from recombine.training.batches import BatchLoader
 
 LADDER_ROWS = 10_000
 Embed = Callable[[Rows], NDArray]
@@ -41,8 +41,8 @@ def inspect(
     dataset, split, store = _own_data(folder, data)
 
     def embed(rows: Rows) -> NDArray:
-        feed = Feed(store.open(rows, predictor.blueprint.preparation), predictor.machine.device)
-        return feed.map(predictor.model.embed).cpu().numpy()
+        loader = BatchLoader(store.open(rows, predictor.spec.preparation), predictor.runtime.device)
+        return loader.map(predictor.model.embed).cpu().numpy()
 
     discrete = embed(split.rows("train")[:1]).ndim == 3
     trace = _read_trace(folder / "trace.npz")

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from recombine.core import Dataset, Inputs, Store
 from recombine.data import read_source
-from recombine.data.dataset import Dataset, Inputs, Store
-from recombine.data.molecules.store import MoleculeStore, needed_by
 from recombine.errors import InputError, listed, log
+from recombine.estimators.dry_run import dry_run
+from recombine.estimators.spec import ModelSpec
+from recombine.inputs.molecules.store import MoleculeStore, needed_by
 from recombine.jobs.runs import read_weights
-from recombine.models.blueprint import Blueprint
-from recombine.models.stamps import code_stamp
+from recombine.models.code_hash import code_hash
 from recombine.settings import DataSettings, Settings, recipes
 from recombine.splits.grid import with_validation
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part, Split
-from recombine.training.feed import Examples, batches_per_epoch
-from recombine.training.machine import Machine
-from recombine.training.material import Material
-from recombine.training.rehearsal import rehearse
+from recombine.training.batches import Examples, batches_per_epoch
+from recombine.training.context import TrainingData
+from recombine.training.runtime import Runtime
 
 FAINT = 20
 
@@ -33,7 +33,7 @@ class Job:
         store = dataset.source.store
         assert store is not None
         self.dataset, self.split, self.settings = dataset, split, settings
-        self.machine = Machine.choose(settings)
+        self.runtime = Runtime.choose(settings)
         preparation = store.preparation(settings.image_size)
         if settings.has_forest and isinstance(store, MoleculeStore):
             preparation["vectors"] = True
@@ -46,24 +46,24 @@ class Job:
         self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
         if store.modality == "image":
             _warn_if_faint(self.inputs["train"])
-        judged = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]
-        self.material = Material(
+        validation = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]
+        self.data = TrainingData(
             dataset.targets,
             self._examples("train"),
-            {part.replace("-", "_"): self._examples(part) for part in judged if part in self.rows},
+            {part.replace("-", "_"): self._examples(part) for part in validation if part in self.rows},
             self._unlabelled(store, preparation),
         )
-        self.blueprint = Blueprint(
+        self.spec = ModelSpec(
             settings,
             store.modality,
             preparation,
             dataset.targets,
-            self.material.scaling(),
-            code=code_stamp(settings),
+            self.data.scaling(),
+            code=code_hash(settings),
             input=settings.input,
         )
         self.start = read_weights(Path(settings.init)) if settings.init else None
-        rehearse(self.blueprint, self.material, settings, self.start)
+        dry_run(self.spec, self.data, settings, self.start)
 
     def _examples(self, part: str) -> Examples:
         return Examples(

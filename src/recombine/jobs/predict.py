@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from recombine.data.tables import write_table
 from recombine.errors import log
+from recombine.estimators.network import predict_all
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.predictor import Block, Inputs, Predictor
-from recombine.training.learn import predict_all
+from recombine.tables import write_table
 
 
 def predict(
@@ -66,10 +66,10 @@ def _out_of_the_way(frame: pd.DataFrame, ours: set[str]) -> pd.DataFrame:
 
 
 def _predicted_columns(predictor: Predictor, block: Block) -> dict[str, np.ndarray]:
-    targets = predictor.blueprint.targets
+    targets = predictor.spec.targets
     values, confidence, spread = np.full((3, len(block.frame), len(targets)), np.nan)
-    if block.feed:
-        predicted = predict_all(predictor.model, block.feed)
+    if block.loader:
+        predicted = predict_all(predictor.model, block.loader)
         values[block.readable], confidence[block.readable] = predicted.values, predicted.confidence
         spread[block.readable] = predicted.spread
     columns = {}
@@ -80,7 +80,7 @@ def _predicted_columns(predictor: Predictor, block: Block) -> dict[str, np.ndarr
             columns[f"confidence_{target.name}"] = confidence[:, i].round(6)
         else:
             columns[f"pred_{target.name}"] = values[:, i]
-        if predictor.blueprint.settings.model == "ensemble":
+        if predictor.spec.settings.model == "ensemble":
             columns[f"spread_{target.name}"] = spread[:, i]
     if predictor.neighbours:
         columns["nearest_similarity"] = predictor.nearest_similarity(block).astype(float).round(4)

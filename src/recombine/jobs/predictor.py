@@ -8,17 +8,17 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Rows, Source, Store
-from recombine.data.molecules.store import MoleculeStore, needed_by
+from recombine.core import Rows, Source, Store
 from recombine.data.sources import stream_source, table_source
-from recombine.data.tables import as_table
 from recombine.errors import InputError
 from recombine.files import PathLike
+from recombine.inputs.molecules.store import MoleculeStore, needed_by
 from recombine.jobs.resolve import Data
 from recombine.jobs.runs import load_model, read_neighbours
 from recombine.settings import DataSettings, FitSettings
-from recombine.training.feed import Feed
-from recombine.training.machine import Machine
+from recombine.tables import as_table
+from recombine.training.batches import BatchLoader
+from recombine.training.runtime import Runtime
 
 BLOCK_ROWS = 8192
 # Besides DATA: SMILES, or the paths of images.
@@ -27,14 +27,14 @@ Inputs: TypeAlias = Data | pd.Series | list | tuple
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive input rows. `frame` is indexed by row number; `feed` serves those whose error is empty.
+    """Consecutive input rows. `frame` is indexed by row number; `loader` serves those whose error is empty.
 
     `rows` are their numbers in `store`, which may hold only a piece of the input.
     """
 
     frame: pd.DataFrame
     errors: np.ndarray
-    feed: Feed | None
+    loader: BatchLoader | None
     store: Store
     rows: Rows
 
@@ -45,9 +45,9 @@ class Block:
 
 class Predictor:
     def __init__(self, run: PathLike, device: str, trust_code: bool) -> None:
-        model, self.blueprint = load_model(Path(run), trust_code)
-        self.machine = Machine.choose(FitSettings(device=device, backbone=self.blueprint.settings.backbone))
-        self.model = self.machine.place(model)
+        model, self.spec = load_model(Path(run), trust_code)
+        self.runtime = Runtime.choose(FitSettings(device=device, backbone=self.spec.settings.backbone))
+        self.model = self.runtime.place(model)
         self.neighbours = read_neighbours(Path(run))
 
     def nearest_similarity(self, block: Block) -> np.ndarray:
@@ -57,9 +57,9 @@ class Predictor:
         return np.full(len(block.rows), np.nan)
 
     def blocks(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Block]:
-        usual = self.blueprint.input
+        usual = self.spec.input
         if isinstance(data, pd.Series | list | tuple):
-            input = "smiles" if self.blueprint.modality == "molecule" else "path"
+            input = "smiles" if self.spec.modality == "molecule" else "path"
             data = pd.DataFrame({input: list(data)})
         if isinstance(data, pd.DataFrame):
             frame = as_table(data)
@@ -78,7 +78,7 @@ class Predictor:
             done += len(source.frame)
 
     def _store_of(self, source: Source) -> Store:
-        modality = self.blueprint.modality
+        modality = self.spec.modality
         if source.store is None or source.store.modality != modality:
             column = "SMILES" if modality == "molecule" else "image paths"
             raise InputError(
@@ -88,11 +88,11 @@ class Predictor:
 
     def _block(self, frame: pd.DataFrame, store: Store, rows: Rows) -> Block:
         if isinstance(store, MoleculeStore) and store.has_structures:
-            store.prepare(*needed_by(self.blueprint.preparation), "fingerprint")
+            store.prepare(*needed_by(self.spec.preparation), "fingerprint")
         problems = store.problems(rows)
         errors = np.array([problems.get(row, "") for row in rows.tolist()], object)
         readable = rows[errors == ""]
         if not len(readable):
             return Block(frame, errors, None, store, rows)
-        feed = Feed(store.open(readable, self.blueprint.preparation), self.machine.device)
-        return Block(frame, errors, feed, store, rows)
+        loader = BatchLoader(store.open(readable, self.spec.preparation), self.runtime.device)
+        return Block(frame, errors, loader, store, rows)

@@ -9,24 +9,24 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from recombine.data.molecules.similarity import Neighbours
+from recombine.estimators.network import Outcome, predict_all
 from recombine.files import atomic, write_json, write_text
+from recombine.inputs.molecules.similarity import Neighbours
 from recombine.jobs.job import Job
 from recombine.jobs.runs import save_model
 from recombine.jobs.score import measure_parts
 from recombine.models.factored import Factored
 from recombine.models.weights import count_parameters
 from recombine.page.evidence import gather
-from recombine.scoring.predictions import Predictions
-from recombine.training.feed import Feed, as_floats, send
-from recombine.training.learn import Outcome, predict_all
+from recombine.scoring.predictions import Prediction
+from recombine.training.batches import BatchLoader, as_floats, send
 
 
 def record(job: Job, outcome: Outcome, folder: Path) -> None:
     settings = job.settings
     predictions = _predict(job, outcome)
     neighbours, similarity = _nearness(job)
-    save_model(folder, outcome.model, outcome.blueprint, neighbours)
+    save_model(folder, outcome.model, outcome.spec, neighbours)
     write_text(folder / "history.jsonl", "".join(json.dumps(line) + "\n" for line in outcome.history))
     if outcome.trace:
         with atomic(folder / "trace.npz") as draft:
@@ -36,7 +36,7 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         job.dataset,
         job.split,
         predictions,
-        preparation=job.blueprint.preparation,
+        preparation=job.spec.preparation,
         similarity=similarity,
         attention=partial(_attention, job, outcome),
     )
@@ -60,7 +60,7 @@ def _attention(job: Job, outcome: Outcome, images: NDArray) -> NDArray | None:
     wiring = getattr(outcome.model, "wiring", None)
     if not isinstance(wiring, Factored):
         return None
-    return wiring.attention(as_floats(send(images, job.machine.device))).cpu().numpy()
+    return wiring.attention(as_floats(send(images, job.runtime.device))).cpu().numpy()
 
 
 def _nearness(job: Job) -> tuple[Neighbours | None, NDArray | None]:
@@ -74,10 +74,10 @@ def _nearness(job: Job) -> tuple[Neighbours | None, NDArray | None]:
     return neighbours, similarity
 
 
-def _predict(job: Job, outcome: Outcome) -> Predictions:
+def _predict(job: Job, outcome: Outcome) -> Prediction:
     """A line for every row of the table; those in training or unused stay blank."""
     values, confidence = np.full((2, *job.dataset.labels.shape), np.nan)
     for part in job.rows.keys() - {"train"}:
-        predicted = predict_all(outcome.model, Feed(job.inputs[part], job.machine.device))
+        predicted = predict_all(outcome.model, BatchLoader(job.inputs[part], job.runtime.device))
         values[job.rows[part]], confidence[job.rows[part]] = predicted.values, predicted.confidence
-    return Predictions(values, confidence)
+    return Prediction(values, confidence)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from recombine.data.tables import write_table
 from recombine.errors import InputError, blaming, listed
 from recombine.files import PathLike, write_text
 from recombine.page.published import read_published
 from recombine.page.render import render
 from recombine.page.results import read_results
 from recombine.page.summary import summarize
+from recombine.tables import write_table
 
 
 def report(

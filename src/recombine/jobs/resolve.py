@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from recombine.core import Dataset
 from recombine.data import load, require_targets
-from recombine.data.dataset import Dataset
-from recombine.data.molecules import MoleculeStore
 from recombine.data.sources import is_set_name
 from recombine.errors import InputError
 from recombine.files import PathLike
+from recombine.inputs.molecules import MoleculeStore
 from recombine.settings import DataSettings, Settings, TableSettings, presets, recipes
 from recombine.settings.layers import PATHS, gather, is_name, merge
 from recombine.splits.rules import default_rule

@@ -6,14 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recombine.data.molecules.similarity import Neighbours
 from recombine.errors import InputError, blaming, log
 from recombine.files import PathLike, atomic, read_json, write_json
+from recombine.inputs.molecules.similarity import Neighbours
 from recombine.jobs.resolve import untrusted
 from recombine.settings.layers import read_config
 
 if TYPE_CHECKING:
-    from recombine.models.blueprint import Blueprint
     from recombine.models.ensemble import Ensemble
     from recombine.models.network import Network
     from recombine.models.weights import Weights
@@ -52,7 +51,7 @@ class Run:
 
 
 def save_model(
-    folder: Path, model: "Network | Ensemble", blueprint: "Blueprint", neighbours: Neighbours | None = None
+    folder: Path, model: "Network | Ensemble", spec: "ModelSpec", neighbours: Neighbours | None = None
 ) -> None:
     import torch
     from safetensors.torch import save
@@ -66,32 +65,32 @@ def save_model(
     )
     with atomic(folder / "model.safetensors", durable=True) as draft:
         draft.write_bytes(save(weights_of(model) | known))
-    write_json(folder / "model.json", blueprint.to_json())
+    write_json(folder / "model.json", spec.to_json())
 
 
-def load_model(folder: Path, trust_code: bool = False) -> tuple["Network | Ensemble", "Blueprint"]:
+def load_model(folder: Path, trust_code: bool = False) -> tuple["Network | Ensemble", "ModelSpec"]:
     import torch
 
-    from recombine.models.blueprint import Blueprint
-    from recombine.models.stamps import code_stamp
+    from recombine.estimators.spec import ModelSpec
+    from recombine.models.code_hash import code_hash
     from recombine.models.weights import load_weights
 
     weights, stored = read_weights(folder), read_json(folder / "model.json")
     damaged = f"model.json and model.safetensors in {folder} are damaged or do not match"
     with blaming(damaged):
-        blueprint = Blueprint.from_json(stored)
-    name = blueprint.settings.backbone
-    if blueprint.settings.imports_code and not trust_code:
+        spec = ModelSpec.from_json(stored)
+    name = spec.settings.backbone
+    if spec.settings.imports_code and not trust_code:
         raise untrusted(folder, name)
-    edited = blueprint.code not in ("", code_stamp(blueprint.settings))
+    edited = spec.code not in ("", code_hash(spec.settings))
     since = f"The backbone {name} has been edited since {folder} was trained"
     with blaming(f"{since}, and the weights no longer fit" if edited else damaged):
         with torch.random.fork_rng(devices=[]):
-            model = blueprint.assemble()
+            model = spec.assemble()
         load_weights(model, weights)
     if edited:
         log.warning(f"{since}. If it now computes something else, the results are wrong.")
-    return model.eval(), blueprint
+    return model.eval(), spec
 
 
 def read_neighbours(folder: Path) -> Neighbours | None:

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Dataset, Rows, Source, Target
-from recombine.data.levels import match_levels
-from recombine.data.tables import as_table, find_column, place, read_table, to_numbers
-from recombine.data.tables.cells import spell
-from recombine.data.targets import as_answers
+from recombine.core import Dataset, Rows, Source, Target
 from recombine.errors import InputError, listed, log
 from recombine.files import PathLike, write_json
 from recombine.jobs.folders import refuse_strangers
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
+from recombine.labels.levels import match_levels
+from recombine.labels.targets import as_answers
 from recombine.scoring.measures import Measures, measure
-from recombine.scoring.predictions import Predictions
+from recombine.scoring.predictions import Prediction
 from recombine.splits.rules import make_split
 from recombine.splits.split import Split
 from recombine.splits.storage import row_numbers
+from recombine.tables import as_table, find_column, place, read_table, to_numbers
+from recombine.tables.cells import spell
 
 PREDICTED = re.compile(r"pred[ _-](.+)", re.IGNORECASE | re.DOTALL)
 MOST_MOVED = 0.05  # standardizing SMILES may turn a few into their duplicates
@@ -86,7 +86,7 @@ def score(
     return measures
 
 
-def measure_parts(dataset: Dataset, split: Split, predictions: Predictions) -> dict[str, Measures]:
+def measure_parts(dataset: Dataset, split: Split, predictions: Prediction) -> dict[str, Measures]:
     return {
         part.replace("-", "_"): measure(dataset.targets, dataset.labels[rows], predictions.values[rows])
         for part in SCORED
@@ -98,7 +98,7 @@ def _given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) -> Predictions:
+def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) -> Prediction:
     """The predictions in the table's row order. A row that is scored must have them."""
     rows = row_numbers(frame, name)
     if rows.max(initial=0) >= len(dataset):
@@ -116,7 +116,7 @@ def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) ->
             f"{name}: {len(lacking):,} of the {len(scored):,} validation and test rows have no prediction "
             f"(rows {listed(np.sort(lacking))}). Leaving hard rows out would flatter the score."
         )
-    return Predictions(values)
+    return Prediction(values)
 
 
 def _refuse_other_order(frame: pd.DataFrame, rows: Rows, name: object, source: Source) -> None:

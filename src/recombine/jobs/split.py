@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from recombine.data.dataset import Dataset
+from recombine.core import Dataset
 from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from recombine.data.dataset import Dataset
+from recombine.core import Dataset
 from recombine.errors import InputError, listed
+from recombine.estimators.ensemble import learn_ensemble
+from recombine.estimators.network import learn
 from recombine.files import PathLike, digest, read_json, remove, write_json
 from recombine.jobs.folders import claim, new_folder, refuse_strangers
 from recombine.jobs.job import Job, settle
@@ -18,12 +20,10 @@ from recombine.jobs.recording import record
 from recombine.jobs.resolve import Resolver, ask
 from recombine.jobs.runs import Run
 from recombine.jobs.split import store_split
-from recombine.models.stamps import code_stamp
+from recombine.models.code_hash import code_hash
 from recombine.settings import Settings
 from recombine.settings.layers import read_config, write_config
-from recombine.training.ensemble import learn_ensemble
-from recombine.training.learn import learn
-from recombine.training.machine import Machine
+from recombine.training.runtime import Runtime
 
 
 def train(
@@ -58,12 +58,12 @@ def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
 def _carry_out(job: Job, folder: Path, fingerprint: str) -> None:
     with claim(folder):
         _refuse_other_run(folder, job.settings, fingerprint)
-        stamps = {"fingerprint": fingerprint, "code": job.blueprint.code}
-        write_json(folder / "environment.json", _environment(job.machine) | stamps)
+        stamps = {"fingerprint": fingerprint, "code": job.spec.code}
+        write_json(folder / "environment.json", _environment(job.runtime) | stamps)
         write_config(folder / "config.toml", job.settings.identity())
         store_split(folder / "split.csv", job.split, job.dataset, job.settings)
         learner = learn_ensemble if job.settings.has_forest else learn
-        outcome = learner(job.blueprint, job.material, job.settings, folder, job.start)
+        outcome = learner(job.spec, job.data, job.settings, folder, job.start)
         record(job, outcome, folder)
         for checkpoint in folder.glob("checkpoint*.safetensors"):
             remove(checkpoint)
@@ -85,15 +85,15 @@ def _refuse_other_run(folder: Path, settings: Settings, fingerprint: str) -> Non
     if environment.get("fingerprint") != fingerprint:
         raise InputError(f"{folder} holds a run on other data, or on another split. Choose another --out.")
     # Until there are weights, a backbone that failed may be mended in place.
-    if environment.get("code") not in (None, code_stamp(settings)) and any(folder.glob("*.safetensors")):
+    if environment.get("code") not in (None, code_hash(settings)) and any(folder.glob("*.safetensors")):
         raise InputError(
             f"The backbone {settings.backbone} has been edited since the run in {folder} began. "
             "Choose another --out."
         )
 
 
-def _environment(machine: Machine) -> dict[str, Any]:
-    device = machine.device
+def _environment(runtime: Runtime) -> dict[str, Any]:
+    device = runtime.device
     return {
         "recombine": version("recombine"),
         "python": platform.python_version(),
@@ -103,5 +103,5 @@ def _environment(machine: Machine) -> dict[str, Any]:
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "cores": os.cpu_count(),
         "threads": torch.get_num_threads(),
-        "precision": "bfloat16" if machine.bfloat16 else "float32",
+        "precision": "bfloat16" if runtime.bfloat16 else "float32",
     }

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from recombine.data.molecules import Graphs
 from recombine.errors import InputError
+from recombine.inputs.molecules import Graphs
 from recombine.models.forest import Forest
 from recombine.models.network import Network
-from recombine.models.outputs import Answer, Outputs
+from recombine.models.outputs import Outputs, Prediction
 
 
 class Ensemble(nn.Module):
@@ -33,10 +33,10 @@ class Ensemble(nn.Module):
             forest[..., levels] = nn.functional.normalize(forest[..., levels] + 1e-9, p=1, dim=-1)
         return opinions
 
-    def predict(self, batch: Graphs) -> Answer:
+    def predict(self, batch: Graphs) -> Prediction:
         return self.combine(self.opinions(batch), self.shares)
 
-    def combine(self, opinions: Tensor, shares: Tensor) -> Answer:
+    def combine(self, opinions: Tensor, shares: Tensor) -> Prediction:
         """The weighted mean in the user's units, and how far the members differ about it."""
         opinions, shares = opinions.cpu().double(), shares.cpu().double()
         expected = torch.einsum("m,mbo->bo", shares / shares.sum(), opinions)
@@ -49,7 +49,7 @@ class Ensemble(nn.Module):
         for target, levels in self.outputs.classes.items():
             confidence[:, target], values[:, target] = expected[:, levels].max(1)
         spread = opinions.std(0).gather(1, columns) * deviation if self.networks else None
-        return Answer(values, confidence, spread)
+        return Prediction(values, confidence, spread)
 
     def embed(self, batch: Graphs) -> Tensor:
         """The first network's representation."""

@@ -15,8 +15,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from recombine.data.molecules.graphs import ATOM_SLOTS, BOND_SLOTS, Graphs
 from recombine.errors import unknown
+from recombine.inputs.molecules.graphs import ATOM_SLOTS, BOND_SLOTS, Graphs
 from recombine.models.sparse import Sparse
 
 GRAPH_BACKBONES = ("gcn", "gin", "gcn-virtual", "gin-virtual")

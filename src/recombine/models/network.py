@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from recombine.data.dataset import Target
+from recombine.core import Target
 from recombine.errors import InputError
 from recombine.models.bottlenecks import SEM, Gaussian
-from recombine.models.outputs import Answer, Outputs
+from recombine.models.outputs import Outputs, Prediction
 from recombine.models.own import running
 from recombine.models.readouts import Heads
 from recombine.models.wirings import AIN, Parallel, Streams
@@ -54,7 +54,7 @@ class Network(nn.Module):
         pairs = zip(self.bottlenecks, self.wiring(batch).features, strict=True)
         return torch.cat([sem.logits(x) for sem, x in pairs if isinstance(sem, SEM)], 1).float()
 
-    def predict(self, batch: Any) -> Answer:
+    def predict(self, batch: Any) -> Prediction:
         return self.outputs.decode(self(batch))
 
 

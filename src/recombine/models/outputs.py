@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from recombine.data.dataset import Target
+from recombine.core import Target
 
 BLANK = -1
 
 
-class Answer(NamedTuple):
-    """A batch's predictions, each [B, targets]; see `Predictions`."""
+class Prediction(NamedTuple):
+    """A batch's predictions, each [B, targets]; see `Prediction`."""
 
     values: Tensor
     confidence: Tensor
@@ -80,7 +80,7 @@ class Outputs(nn.Module):
                 total = total + (costs * known[:, kind]).sum() / known[:, kind].sum().clamp(min=1)
         return total
 
-    def decode(self, outputs: Tensor) -> Answer:
+    def decode(self, outputs: Tensor) -> Prediction:
         """Predictions in the user's units, as float64 on the CPU."""
         outputs = outputs.cpu().double()
         mean, deviation = torch.tensor(self.scaling, dtype=torch.float64).T
@@ -89,4 +89,4 @@ class Outputs(nn.Module):
         confidence = torch.full_like(values, torch.nan)
         for i, columns in self.classes.items():
             confidence[:, i], values[:, i] = outputs[:, columns].softmax(1).max(1)
-        return Answer(values, confidence)
+        return Prediction(values, confidence)

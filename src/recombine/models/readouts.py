@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from recombine.data.dataset import Target
+from recombine.core import Target
 from recombine.models.outputs import output_width
 
 

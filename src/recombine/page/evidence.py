@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset, Rows, Target
-from recombine.data.images.store import ImageStore
+from recombine.core import Dataset, Rows, Target
 from recombine.files import digest
-from recombine.page import pictures, tallies, wording
-from recombine.scoring.predictions import Predictions
+from recombine.inputs.images.store import ImageStore
+from recombine.page import pictures, plot_data, wording
+from recombine.scoring.predictions import Prediction
 from recombine.splits.split import Part, Split
 
 MOST_TARGETS = 12
@@ -21,7 +21,7 @@ MOST_SAMPLES = 10
 def gather(
     dataset: Dataset,
     split: Split,
-    predictions: Predictions,
+    predictions: Prediction,
     *,
     preparation: dict[str, Any] | None = None,
     similarity: NDArray | None = None,
@@ -46,13 +46,13 @@ def gather(
         "factors": {factor.name: len(factor.levels) for factor in dataset.factors},
         "targets": {target.name: target.kind for target in dataset.targets},
         "error_name": error_name,
-        "grids": tallies.grids(dataset, used, split.parts == Part.TEST, errors),
+        "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors),
         **_by_target(dataset, split, predictions.values),
     }
     if preparation and isinstance(source.store, ImageStore):
         evidence["images"] = source.store.glimpse()
     if similarity is not None:
-        evidence["similarity"] = tallies.by_similarity(dataset, test, predictions.values, similarity)
+        evidence["similarity"] = plot_data.by_similarity(dataset, test, predictions.values, similarity)
     worst = _worst(dataset, test[errors[test] > 0], errors, predictions)
     draw = pictures.painter(dataset, preparation)
     evidence["mistakes"] = [
@@ -62,7 +62,7 @@ def gather(
         )
     ]
     if draw and dataset.modality == "image":
-        shown = {part: tallies.sample(split.rows(part), MOST_SAMPLES) for part in ("train", "test")}
+        shown = {part: plot_data.sample(split.rows(part), MOST_SAMPLES) for part in ("train", "test")}
         evidence["samples"] = {part: draw(rows) for part, rows in shown.items() if len(rows)}
         if attention and preparation and source.store:
             images = pictures.images(source.store, shown["test"], preparation)
@@ -107,7 +107,7 @@ def _row_errors(dataset: Dataset, values: NDArray) -> tuple[NDArray, str]:
         return np.nansum(misses, 1) / known.sum(1), name
 
 
-def _worst(dataset: Dataset, wrong: Rows, errors: NDArray, predictions: Predictions) -> Rows:
+def _worst(dataset: Dataset, wrong: Rows, errors: NDArray, predictions: Prediction) -> Rows:
     """The rows with the largest error; among equals, those with the most wrong answers, given most surely."""
     missed = _misses(dataset, predictions.values, wrong) > 0
     sure = np.ones(missed.shape) if predictions.confidence is None else predictions.confidence[wrong]
@@ -129,8 +129,8 @@ def _answers(dataset: Dataset, values: NDArray, row: int) -> list[list[str]]:
 def _spelled(target: Target, truth: float, predicted: float) -> tuple[str, str]:
     if target.kind == "number":
         return wording.number(truth, "number"), wording.number(predicted, "number")
-    return tallies.level(target, truth), (
-        tallies.level(target, predicted) if target.kind == "class" else f"p = {predicted:.2f}"
+    return plot_data.level(target, truth), (
+        plot_data.level(target, predicted) if target.kind == "class" else f"p = {predicted:.2f}"
     )
 
 
@@ -144,9 +144,9 @@ def _by_target(dataset: Dataset, split: Split, values: NDArray) -> dict[str, Any
             known = np.isfinite(truth + predicted)
             pairs[part] = truth[known], predicted[known]
         if target.kind == "class":
-            found["confusions"] += tallies.confusions(target, *pairs["test"])
+            found["confusions"] += plot_data.confusions(target, *pairs["test"])
         elif target.kind == "number":
-            found["parity"][target.name] = {part: tallies.parity(*pair) for part, pair in pairs.items()}
-        elif curves := tallies.ranking(*pairs["test"]):
+            found["parity"][target.name] = {part: plot_data.parity(*pair) for part, pair in pairs.items()}
+        elif curves := plot_data.ranking(*pairs["test"]):
             found["ranking"][target.name] = curves
     return found

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from recombine import analysis
 from recombine.analysis.ladder import STAGES
-from recombine.data.dataset import Factor
-from recombine.page.tallies import plain, sample
+from recombine.core import Factor
+from recombine.page.plot_data import plain, sample
 
 Findings = dict[str, Any]
 MOST_POINTS = 800

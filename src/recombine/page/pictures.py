@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from recombine.data.dataset import Dataset, Rows, Store
-from recombine.data.molecules import MoleculeStore
+from recombine.core import Dataset, Rows, Store
+from recombine.inputs.molecules import MoleculeStore
 
 LARGEST_SIDE = 96
 

@@ -8,10 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from recombine.errors import listed
 from recombine.page import wording
 from recombine.page.blocks import Section, Table
-from recombine.page.chapter import brief_chapter, full_chapter
 from recombine.page.comparison import spell
 from recombine.page.overview import overview
 from recombine.page.published import Published
+from recombine.page.sections import brief_chapter, full_chapter
 from recombine.page.stored import Stored
 from recombine.page.summary import Summary
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class Prediction:
     """Arrays [rows, targets], with NaN where there is nothing to say.
 
     `values` holds a class's position among its levels, a yes/no target's probability, or the number.

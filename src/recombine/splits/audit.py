@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset
+from recombine.core import Dataset
 from recombine.errors import InputError
 from recombine.splits.grid import Codes, combination_ids, unseen_levels
 from recombine.splits.split import Split

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset, Factor, Rows
-from recombine.data.tables.cells import bare
+from recombine.core import Dataset, Factor, Rows
 from recombine.errors import InputError, unknown
 from recombine.splits.split import Part, Parts
+from recombine.tables.cells import bare
 
 Codes = NDArray[np.integer]
 Mask = NDArray[np.bool_]

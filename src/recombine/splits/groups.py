@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset, Rows
-from recombine.data.levels import blank_note, level_key
-from recombine.data.tables import find_column
-from recombine.data.tables.cells import distinct
-from recombine.data.tables.dates import to_moments
+from recombine.core import Dataset, Rows
 from recombine.errors import InputError
+from recombine.labels.levels import blank_note, level_key
 from recombine.settings import SplitSettings
 from recombine.splits.grid import combination_ids, require_factors, share_of, with_validation
 from recombine.splits.split import Part, Parts, Split
+from recombine.tables import find_column
+from recombine.tables.cells import distinct
+from recombine.tables.dates import to_moments
 
 TEST_SHARE = 0.2
 

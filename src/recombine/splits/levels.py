@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset, Rows
+from recombine.core import Dataset, Rows
 from recombine.errors import InputError
 from recombine.settings import SplitSettings
 from recombine.splits.grid import with_validation

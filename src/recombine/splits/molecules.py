@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset, Rows
-from recombine.data.molecules import MoleculeStore
-from recombine.data.molecules.similarity import clusters
+from recombine.core import Dataset, Rows
 from recombine.errors import InputError
+from recombine.inputs.molecules import MoleculeStore
+from recombine.inputs.molecules.similarity import clusters
 from recombine.settings import SplitSettings
 from recombine.splits.split import Part, Parts, Split
 

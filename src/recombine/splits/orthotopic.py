@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from recombine.data.dataset import Dataset, Factor, Rows
-from recombine.data.levels import match_levels
+from recombine.core import Dataset, Factor, Rows
 from recombine.errors import InputError, listed, unknown
+from recombine.labels.levels import match_levels
 from recombine.settings import SplitSettings
 from recombine.splits import thresholds as choose
 from recombine.splits.grid import Codes, Mask, find_factor, require_factors, with_validation

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recombine.data.dataset import Dataset, Rows
+from recombine.core import Dataset, Rows
 from recombine.errors import InputError, listed, log
 from recombine.settings import SplitSettings, TableSettings
 from recombine.settings.base import flag

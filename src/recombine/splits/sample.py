@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recombine.data.dataset import Dataset, Rows
+from recombine.core import Dataset, Rows
 from recombine.errors import InputError
 from recombine.settings import SplitSettings
 from recombine.splits.grid import combination_ids, find_factor, require_factors

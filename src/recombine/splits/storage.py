@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recombine.data.dataset import Dataset
-from recombine.data.levels import level_key, match_levels
-from recombine.data.molecules import MoleculeStore
-from recombine.data.tables import find_column, place, read_table, write_table
-from recombine.data.tables.cells import bare, distinct, fold, number
+from recombine.core import Dataset
 from recombine.errors import InputError, listed, unknown
 from recombine.files import digest, read_json, write_json
+from recombine.inputs.molecules import MoleculeStore
+from recombine.labels.levels import level_key, match_levels
 from recombine.splits.split import PARTS, Parts, Split
+from recombine.tables import find_column, place, read_table, write_table
+from recombine.tables.cells import bare, distinct, fold, number
 
 SPELLINGS = {part: part for part in PARTS} | {
     "training": "train",

@@ -5,7 +5,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from recombine.data.dataset import Dataset
+from recombine.core import Dataset
 from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.folders import new_folder

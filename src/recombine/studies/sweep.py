@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from recombine.data.tables import write_table
 from recombine.errors import InputError, log, unknown
 from recombine.files import PathLike, read_json, remove
 from recombine.jobs.folders import claim, new_folder
@@ -22,6 +21,7 @@ from recombine.scoring.measures import LOWER_IS_BETTER, headline
 from recombine.settings import MachineSettings
 from recombine.studies.grid import Cell, Design, Given, read_study
 from recombine.studies.tasks import Planner, Task
+from recombine.tables import write_table
 
 Where = Literal["local", "ray", "slurm"]
 MACHINE = frozenset(MachineSettings.model_fields)

@@ -64,10 +64,10 @@ class Planner:
     def _code(self, settings: Settings) -> dict[str, str]:
         if not settings.imports_code:
             return {}
-        from recombine.models.stamps import code_stamp
+        from recombine.models.code_hash import code_hash
 
         if settings.backbone not in self.stamps:
-            self.stamps[settings.backbone] = code_stamp(settings)
+            self.stamps[settings.backbone] = code_hash(settings)
         return {"code": self.stamps[settings.backbone]}
 
 

@@ -11,20 +11,20 @@ import numpy as np
 import torch
 from torch import nn
 
-from recombine.data.dataset import Rows
+from recombine.core import Rows
 from recombine.errors import InputError, Interrupted, log
 from recombine.models.network import Network
 from recombine.models.weights import load_weights, weights_of
 from recombine.process import deferred_signals
 from recombine.settings import FitSettings
+from recombine.training.batches import batches_per_epoch, shuffled_batches
 from recombine.training.checkpoint import load_state, save_state
-from recombine.training.feed import batches_per_epoch, shuffled_batches
 from recombine.training.generations import Generations, Lineage
-from recombine.training.lessons import Lesson
-from recombine.training.machine import Machine
 from recombine.training.monitor import Monitor
-from recombine.training.plan import Phase, rate_factor
-from recombine.training.selection import Judge
+from recombine.training.objectives import Objective
+from recombine.training.phases import Phase, rate_factor
+from recombine.training.runtime import Runtime
+from recombine.training.selection import Evaluator
 
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 25
 IMITATION_MOMENTS = 6
@@ -52,8 +52,8 @@ class Trainer:
 
     def __init__(self, generations: Generations, phases: list[Phase], checkpoint: Path | None = None) -> None:
         self.generations, self.phases, self.checkpoint = generations, phases, checkpoint
-        self.room, self.settings = generations.room, generations.room.settings
-        self.judge = Judge(self.room)
+        self.context, self.settings = generations.context, generations.context.settings
+        self.evaluator = Evaluator(self.context)
         self.at = Position()
         self.saved: dict[str, Any] = {}
         if checkpoint and checkpoint.exists():
@@ -84,7 +84,7 @@ class Trainer:
                 )
                 if student is None:
                     student = generations.student(phase.generation)
-                if self.room.machine.compiles(self.settings, steps):
+                if self.context.runtime.compiles(self.settings, steps):
                     student.wiring.compile()
                 self._run_phase(phase, student, monitor, signals)
                 at.phase, at.step = at.phase + 1, 0
@@ -101,38 +101,40 @@ class Trainer:
 
     def _run_phase(self, phase: Phase, student: Network, monitor: Monitor, signals: list[int]) -> None:
         at, settings = self.at, self.settings
-        lesson = self.generations.lesson(phase, student)
-        optimizer = make_optimizer(lesson, settings)
+        objective = self.generations.objective(phase, student)
+        optimizer = make_optimizer(objective, settings)
         if self.saved:
-            self._restore(lesson, optimizer)
-        epoch = batches_per_epoch(lesson.rows, settings.batch_size)
+            self._restore(objective, optimizer)
+        epoch = batches_per_epoch(objective.rows, settings.batch_size)
         interval = epoch * math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / epoch)
         watched = (phase.generation, phase.name, settings.method) == (2, "imitate", "sem-il")
         moments = {round(phase.steps * (k / IMITATION_MOMENTS) ** 2) for k in range(IMITATION_MOMENTS + 1)}
         if watched and at.step == 0:
             self.generations.watch_imitation(student, at.step / phase.steps)
-        batches = shuffled_batches(lesson.rows, settings.batch_size, [settings.seed, at.phase], at.step)
+        batches = shuffled_batches(objective.rows, settings.batch_size, [settings.seed, at.phase], at.step)
         # Summed on the device: reading the loss would make every step wait for the GPU.
-        loss_sum = torch.tensor(at.loss, device=self.room.device)
+        loss_sum = torch.tensor(at.loss, device=self.context.device)
 
-        _set_modes(student, lesson)
+        _set_modes(student, objective)
         while at.step < phase.steps and not self._out_of_patience(phase):
-            optimizer.param_groups[0]["lr"] = lesson.lr * rate_factor(settings.schedule, at.step, phase.steps)
-            loss_sum += take_step(lesson, next(batches), optimizer, self.room.machine)
+            optimizer.param_groups[0]["lr"] = objective.lr * rate_factor(
+                settings.schedule, at.step, phase.steps
+            )
+            loss_sum += take_step(objective, next(batches), optimizer, self.context.runtime)
             at.step, at.total_steps, at.loss_steps = at.step + 1, at.total_steps + 1, at.loss_steps + 1
             monitor.advance(at.total_steps)
 
             if watched and at.step in moments:
                 self.generations.watch_imitation(student, at.step / phase.steps)
-                _set_modes(student, lesson)
+                _set_modes(student, objective)
             if at.step % interval == 0 or at.step == phase.steps:
                 monitor.record(self._record(phase, student, loss_sum.item() / at.loss_steps, at.step / epoch))
                 loss_sum.zero_()
                 at.loss, at.loss_steps = 0.0, 0
-                _set_modes(student, lesson)
+                _set_modes(student, objective)
             finished = at.step == phase.steps and at.phase == len(self.phases) - 1
             if signals or finished or monotonic() - self.saved_at >= settings.checkpoint_seconds:
-                self._save(student, lesson, optimizer, loss_sum.item())
+                self._save(student, objective, optimizer, loss_sum.item())
             if signals:
                 raise Interrupted(signals[0])
         at.loss, at.loss_steps = 0.0, 0
@@ -149,8 +151,8 @@ class Trainer:
             if not math.isfinite(loss):
                 raise FloatingPointError
             if phase.name == "interact":
-                parts, merit = self.judge(student)
-                self.generations.consider(student, merit, self.at.total_steps)
+                parts, score = self.evaluator(student)
+                self.generations.consider(student, score, self.at.total_steps)
         except FloatingPointError:
             raise self._diverged() from None
         self._read_clocks()
@@ -169,7 +171,9 @@ class Trainer:
         self.at.seconds += self.clocks[0] - before[0]
         self.at.cpu_seconds += self.clocks[1] - before[1]
 
-    def _save(self, student: Network, lesson: Lesson, optimizer: torch.optim.Optimizer, loss: float) -> None:
+    def _save(
+        self, student: Network, objective: Objective, optimizer: torch.optim.Optimizer, loss: float
+    ) -> None:
         self.saved_at = monotonic()
         if not self.checkpoint:
             return
@@ -181,47 +185,47 @@ class Trainer:
             "position": vars(self.at) | {"loss": loss},
             "lineage": vars(self.generations.lineage),
             "student": weights,
-            "scaffold": weights_of(lesson.scaffold),
+            "scaffold": weights_of(objective.scaffold),
             "optimizer": optimizer.state_dict()["state"],
-            "random": self.room.machine.random_state(),
+            "random": self.context.runtime.random_state(),
         }
         save_state(self.checkpoint, state)
 
-    def _restore(self, lesson: Lesson, optimizer: torch.optim.Optimizer) -> None:
+    def _restore(self, objective: Objective, optimizer: torch.optim.Optimizer) -> None:
         saved, self.saved = self.saved, {}
-        load_weights(lesson.scaffold, saved["scaffold"])
+        load_weights(objective.scaffold, saved["scaffold"])
         parameters = optimizer.param_groups[0]["params"]
         state = {
             int(index): {name: _laid_out_like(parameters[int(index)], value) for name, value in entry.items()}
             for index, entry in saved["optimizer"].items()
         }
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-        self.room.machine.restore_random_state(saved["random"])
+        self.context.runtime.restore_random_state(saved["random"])
 
 
 def take_step(
-    lesson: Lesson, batch: Rows, optimizer: torch.optim.Optimizer, machine: Machine
+    objective: Objective, batch: Rows, optimizer: torch.optim.Optimizer, runtime: Runtime
 ) -> torch.Tensor:
-    with machine.autocast():
-        loss = lesson.loss(batch)
+    with runtime.autocast():
+        loss = objective.loss(batch)
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()
     return loss.detach()
 
 
-def make_optimizer(lesson: Lesson, settings: FitSettings) -> torch.optim.Optimizer:
-    parameters = [p for p in nn.ModuleList(lesson.learners).parameters() if p.requires_grad]
-    shared: dict[str, Any] = {"lr": lesson.lr, "weight_decay": settings.weight_decay, "fused": True}
+def make_optimizer(objective: Objective, settings: FitSettings) -> torch.optim.Optimizer:
+    parameters = [p for p in nn.ModuleList(objective.learners).parameters() if p.requires_grad]
+    shared: dict[str, Any] = {"lr": objective.lr, "weight_decay": settings.weight_decay, "fused": True}
     if settings.optimizer == "sgd":
         return torch.optim.SGD(parameters, momentum=0.9, nesterov=True, **shared)
     return torch.optim.AdamW(parameters, **shared)
 
 
-def _set_modes(student: Network, lesson: Lesson) -> None:
+def _set_modes(student: Network, objective: Objective) -> None:
     """Only what learns is in training mode: a frozen backbone keeps its batch statistics too."""
     student.eval()
-    for learner in lesson.learners:
+    for learner in objective.learners:
         learner.train()
 
 

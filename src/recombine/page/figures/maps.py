@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, LinearSegmentedColormap, to_hex
 from numpy.typing import NDArray
 
-from recombine.page import tallies
+from recombine.page import plot_data
 from recombine.page.blocks import Figure
 from recombine.page.figures import canvas
 
@@ -67,7 +67,7 @@ def heat(axes: Axes, values: NDArray, down: list, across: list, colours: Colorma
 
 
 def _clearest(grids: list[NDArray], most: int) -> list[int]:
-    return sorted(np.argsort([-tallies.contrast(grid) for grid in grids], kind="stable")[:most].tolist())
+    return sorted(np.argsort([-plot_data.contrast(grid) for grid in grids], kind="stable")[:most].tolist())
 
 
 def _key(colours: Colormap, marks: dict[float, str]) -> list[tuple[str, str]]:

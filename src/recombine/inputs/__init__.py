@@ -1,0 +1,1 @@
+"""The kinds of input, a folder each: how they are read, stored, batched and drawn."""

@@ -1,0 +1,86 @@
+"""Images are decoded once into a memory-mapped array; after that a batch is one indexing operation."""
+
+import hashlib
+import math
+import shutil
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recombine.core import Rows, Store
+from recombine.errors import InputError
+from recombine.files import cache_root, cached, digest, remove
+from recombine.inputs.images.pixels import Pixels
+
+_DEFAULT_SIDE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """Some `rows` of `pixels` [all rows, H, W, C]."""
+
+    pixels: Pixels
+    rows: Rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: Rows) -> Pixels:
+        return self.pixels[self.rows[positions]]
+
+
+class ImageStore(Store):
+    """`location` names the source, so that its old cache can go when its contents change."""
+
+    modality = "image"
+
+    def __init__(self, location: str, count: int) -> None:
+        self.location = location
+        self.count = count
+
+    @abstractmethod
+    def natural_form(self) -> tuple[int, int]:
+        """The images' own longest side, and 1 channel or 3."""
+
+    def glimpse(self) -> str:
+        """A hash of a few images. Unlike the stamp, it is the same for a copy of the files."""
+        return self.stamp()
+
+    def preparation(self, image_size: int | None) -> dict[str, Any]:
+        side, channels = self.natural_form()
+        return {"side": image_size or min(side, _DEFAULT_SIDE), "channels": channels}
+
+    def cached(self, form: str, build: Callable[[Path], None]) -> Path:
+        """The cache folder of these images in one size, which `build` fills the first time."""
+        source, version = digest(self.location), self.stamp()
+        for folder in (cache_root() / "images").glob(f"{source}-*"):
+            if not folder.name.startswith(f"{source}-{version}-"):
+                remove(folder)
+        return cached(f"images/{source}-{version}-{form}", build)
+
+
+def write_array(path: Path, shape: tuple[int, ...], blocks: Iterable[Pixels]) -> None:
+    """A `.npy` of bytes, by plain writes: on a full disk these fail, where a memory map would crash."""
+    size, free = math.prod(shape), shutil.disk_usage(path.parent).free
+    if size > free:
+        raise InputError(
+            f"{shape[0]:,} images of {shape[1]} pixels need {size / 1e9:,.1f} GB in {cache_root()}, where "
+            f"{free / 1e9:,.1f} GB are free. Lower --image-size, or point RECOMBINE_CACHE at a larger disk."
+        )
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+        for block in blocks:
+            file.write(np.ascontiguousarray(block).data)
+
+
+def map_array(path: Path) -> Pixels:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def identity(content: bytes) -> int:
+    """A 64-bit hash of an image's pixels, the same whether it came from a file or from an array."""
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)

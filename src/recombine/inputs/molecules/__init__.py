@@ -1,0 +1,22 @@
+"""Molecules as inputs: readers, the store of their graphs and features, and substructures as factors."""
+
+from recombine.inputs.molecules.graphs import Graphs
+from recombine.inputs.molecules.ogb import is_ogb, read_ogb
+from recombine.inputs.molecules.sdf import read_sdf, sdf_chunks
+from recombine.inputs.molecules.smiles import find_smiles_column, is_spelt_as_smiles, readable_rows, survey
+from recombine.inputs.molecules.store import MoleculeStore
+from recombine.inputs.molecules.substructures import with_substructures
+
+__all__ = [
+    "Graphs",
+    "MoleculeStore",
+    "find_smiles_column",
+    "is_ogb",
+    "is_spelt_as_smiles",
+    "read_ogb",
+    "read_sdf",
+    "readable_rows",
+    "sdf_chunks",
+    "survey",
+    "with_substructures",
+]

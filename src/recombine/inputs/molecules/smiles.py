@@ -1,0 +1,98 @@
+"""Tables of SMILES: finding the column, and what the user should know about its rows."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from recombine import limits
+from recombine.core import Rows, Source
+from recombine.errors import InputError, listed
+from recombine.inputs.molecules.ogb import StoredGraphs
+from recombine.inputs.molecules.store import MoleculeStore
+
+_SMILES = re.compile(
+    r"(?:Cl|Br|[BCNOPSFI*]|\[[^\]\s]+\]|[bcnops])(?:Cl|Br|\[[^\]\s]+\]|[BCNOPSFIbcnops\d*()=#$:%./\\+<>-])*"
+)
+
+
+def find_smiles_column(frame: pd.DataFrame) -> str | None:
+    """The column of SMILES, by its name or else by its values; None if there is none."""
+    names = [str(name) for name in frame.columns]
+    if exact := [name for name in names if name.strip().casefold() == "smiles"]:
+        return exact[0]
+    named = [name for name in names if "smiles" in name.casefold()]
+    found = named if len(named) == 1 else [name for name in named or names if _holds_smiles(frame[name])]
+    if len(found) > 1:
+        raise InputError(f"Several columns hold SMILES: {listed(found)}. Name one with --input.")
+    return found[0] if found else None
+
+
+def is_spelt_as_smiles(text: str) -> bool:
+    return bool(_SMILES.fullmatch(text[:200]))
+
+
+def _holds_smiles(column: pd.Series) -> bool:
+    """Judged by spelling alone, so that a table of other things never loads RDKit."""
+    words = [text.split()[0][:200] for text in map(str, column.head(200).dropna()) if text.strip()]
+    matches = [word for word in words if is_spelt_as_smiles(word)]
+    # Grades (B, C), answers (no, NO) and codes (C101, S-12) are spelt like small molecules.
+    telling = [word for word in matches if re.search(r"[=(\[]|[Cc]\d?[Cc]\d?[A-Za-z]|CCO|CCN", word)]
+    return len(matches) > 0.7 * len(words) and len(telling) > 0.3 * len(words)
+
+
+def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
+    store = source.store
+    assert isinstance(store, MoleculeStore)
+    readable = np.ones(len(store), bool)
+    if isinstance(store, StoredGraphs):
+        return readable
+    _refuse_overlong(source.name, store)
+    store.prepare("identity")  # `survey` needs it, and one pass finds both
+    problems = store.problems(np.arange(len(store)))
+    if problems and (strict or len(problems) == len(store)):
+        row, reason = next(iter(problems.items()))
+        fix = "Mend them, or drop --strict." if strict else "Is --input the column of SMILES?"
+        raise InputError(
+            f"{source.name}: {len(problems):,} molecules cannot be read (rows {listed(problems)}). "
+            f"Row {row} holds {store.texts.iloc[row][:80]!r}: {reason}. {fix}"
+        )
+    readable[list(problems)] = False
+    return readable
+
+
+def survey(store: MoleculeStore, labels: NDArray[np.float64], readable: NDArray[np.bool_]) -> list[str]:
+    """Warnings about the rows that cannot be read, or that are unusual."""
+    rows = np.arange(len(store))
+    found = {"cannot be read, and are left out as unused": rows[~readable]}
+    if not isinstance(store, StoredGraphs):
+        found["have unusual valences, and were read without that check"] = rows[
+            store.packed("lenient").single(rows)
+        ]
+        found["are repeats with conflicting labels"] = _conflicts(store.identities(rows), labels)
+    several = store.texts.str.contains(r"^\S*\.").to_numpy(bool)
+    found["have several fragments, all of which are kept"] = rows[several & readable]
+    return [
+        f"{len(some):,} of {len(rows):,} molecules {what} (rows {listed(some)})."
+        for what, some in found.items()
+        if len(some)
+    ]
+
+
+def _refuse_overlong(name: str, store: MoleculeStore) -> None:
+    lengths = store.texts.str.len()
+    if len(lengths) and lengths.max() > limits.SMILES_CHARACTERS:
+        raise InputError(
+            f"{name}: the SMILES in row {lengths.idxmax()} has {lengths.max():,} characters; "
+            f"the limit is {limits.SMILES_CHARACTERS:,}. Remove that row."
+        )
+
+
+def _conflicts(identities: NDArray[np.int64], labels: NDArray[np.float64]) -> Rows:
+    """The rows of each molecule that has two different labels for one target."""
+    repeats = np.flatnonzero(pd.Series(identities).duplicated(keep=False))
+    if not len(repeats) or not labels.shape[1]:
+        return repeats[:0]
+    by_molecule = pd.DataFrame(labels[repeats]).groupby(identities[repeats])
+    return repeats[(by_molecule.transform("max") > by_molecule.transform("min")).any(axis=1).to_numpy()]

@@ -1,0 +1,1 @@
+"""What `--method` names: each is a bottleneck, a list of phases, and each phase's objective."""

@@ -1,0 +1,53 @@
+"""What each phase teaches: the rows that it draws, the weights that it moves, and its loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from recombine.core import Rows
+from recombine.models.network import Network
+from recombine.training.batches import send
+from recombine.training.context import TrainContext
+from recombine.training.losses import CombinationLoss
+
+
+@dataclass
+class Objective:
+    """`loss` takes a batch of positions below `rows`. Only the `learners` are trained."""
+
+    rows: int
+    loss: Callable[[Rows], Tensor]
+    learners: list[nn.Module]
+    lr: float
+    # Modules that only this phase needs, such as a decoder.
+    scaffold: nn.Module = field(default_factory=nn.Identity)
+
+
+def interaction(student: Network, context: TrainContext, head_only: bool = False) -> Objective:
+    """Learn the task."""
+    settings, data = context.settings, context.data
+    labels = student.outputs.standardize(torch.tensor(data.train.labels)).to(context.device)
+    combinations = CombinationLoss(student.outputs, labels) if settings.combination_loss else None
+
+    def loss(positions: Rows) -> Tensor:
+        rows = data.labelled[positions]
+        on_device = send(rows, context.device)
+        with torch.set_grad_enabled(not head_only):
+            streams = student.wiring(context.batch(rows))
+            z = student.squeeze(streams)
+        outputs = student.heads(z)
+        total = student.outputs.loss(
+            outputs, labels[on_device], settings.number_loss, classes=not combinations
+        )
+        if combinations:
+            total = total + combinations(outputs, on_device)
+        if student.auxiliary and settings.aux_loss and not head_only:
+            early = student.auxiliary(streams.private)
+            total = total + settings.aux_loss * student.outputs.loss(
+                early, labels[on_device], settings.number_loss
+            )
+        return total
+
+    return Objective(len(data.labelled), loss, [student.heads if head_only else student], settings.lr)

@@ -1,0 +1,124 @@
+"""Where training runs, and in what precision."""
+
+import ctypes
+import shutil
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from recombine.errors import InputError
+from recombine.models.backbones import IMAGE_BACKBONES, is_built_in
+from recombine.models.graphs import GRAPH_BACKBONES
+from recombine.settings import FitSettings
+
+Module = TypeVar("Module", bound=nn.Module)
+# An estimate: a minute to compile, against a few milliseconds saved in each step.
+STEPS_THAT_REPAY_COMPILING = 20_000
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    bfloat16: bool = False
+    channels_last: bool = True
+
+    @classmethod
+    def choose(cls, settings: FitSettings) -> "Runtime":
+        if settings.threads:
+            torch.set_num_threads(settings.threads)
+        _keep_freed_memory()
+        device = _device(settings.device)
+        bfloat16 = settings.precision == "bfloat16" or (
+            settings.precision == "auto" and _gains_by_bfloat16(device, settings.backbone)
+        )
+        # Channels-last is faster, but the user's own code may rely on PyTorch's default layout.
+        return cls(device, bfloat16, channels_last=is_built_in(settings.backbone))
+
+    def place(self, module: Module) -> Module:
+        for parameter in module.to(self.device).parameters():
+            if parameter.ndim == 4 and self.channels_last:
+                parameter.data = parameter.data.to(memory_format=torch.channels_last)
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d):
+                _spare_narrow_shortcut(layer)
+        return module
+
+    def compiles(self, settings: FitSettings, steps: int) -> bool:
+        """Unless told, only networks that are known to compile whole and to keep their shapes."""
+        if settings.compile is not None:
+            return settings.compile
+        plain = settings.backbone in IMAGE_BACKBONES and settings.model != "factored"
+        return plain and steps >= STEPS_THAT_REPAY_COMPILING and _has_gpu_compiler(self.device)
+
+    def autocast(self) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def random_state(self) -> dict[str, torch.Tensor]:
+        state = {"cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            state[self.device.type] = torch.get_device_module(self.device).get_rng_state(self.device)
+        return state
+
+    def restore_random_state(self, state: dict[str, torch.Tensor]) -> None:
+        torch.set_rng_state(state["cpu"])
+        if self.device.type != "cpu" and self.device.type in state:
+            torch.get_device_module(self.device).set_rng_state(state[self.device.type], self.device)
+
+
+def _spare_narrow_shortcut(conv: nn.Conv2d) -> None:
+    """Have a strided 1 x 1 convolution of few channels skip its pixels first, which gives the same result.
+
+    In channels-last layout, oneDNN's gradient for it writes out of bounds (uxlfoundation/oneDNN#6035).
+    """
+    narrow = conv.in_channels // conv.groups < 16
+    if narrow and conv.kernel_size == (1, 1) and conv.stride != (1, 1) and conv.padding in ((0, 0), "valid"):
+        conv.register_forward_pre_hook(partial(_skip_pixels, conv.stride[0], conv.stride[1]))
+        conv.stride = (1, 1)
+
+
+def _skip_pixels(down: int, across: int, conv: nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    return inputs[0][..., ::down, ::across]
+
+
+def _device(name: str) -> torch.device:
+    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    available = ["cuda"] * bool(available) + available + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if name != "auto" and name not in available:
+        raise InputError(
+            f"The device {name!r} is not available here. Choose from: auto, {', '.join(available)}."
+        )
+    return torch.device(available[0] if name == "auto" else name)
+
+
+def _gains_by_bfloat16(device: torch.device, backbone: str) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # oneDNN builds a bfloat16 kernel for each new shape, and every batch of molecules has its own.
+    if device.type != "cpu" or backbone in GRAPH_BACKBONES:
+        return False
+    processor: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    # Intel's AVX-512 BF16 multiplies at half the rate of float32; only its AMX is faster.
+    amd = processor.get("sse4a")  # which Intel never had; virtual machines may hide the maker's name
+    return bool(processor.get("amx_bf16") or (amd and processor.get("avx512_bf16")))
+
+
+def _has_gpu_compiler(device: torch.device) -> bool:
+    """Triton writes the kernels, for Volta and later, and builds their launchers with a C compiler."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (7, 0):
+        return False
+    return bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse a step's large tensors, instead of asking the kernel for new pages every step."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if mallopt:
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 2**29)
+        mallopt(mmap_threshold, 2**25)

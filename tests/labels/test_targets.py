@@ -1,0 +1,76 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recombine.errors import InputError
+from recombine.labels.targets import make_target
+from recombine.settings import DataSettings
+
+
+def target(cells, **settings):
+    return make_target(pd.DataFrame({"y": cells}), "y", DataSettings.parse(settings), [])
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "levels"),
+    [
+        ("1", "0", ("0", "1")),
+        ("1.0", "0.0", ("0", "1")),
+        ("TRUE", "FALSE", ("FALSE", "TRUE")),
+        ("Yes", "no", ("no", "Yes")),
+        ("active", "inactive", ("inactive", "active")),
+        ("1", "-1", ("-1", "1")),
+        (True, False, ("False", "True")),
+    ],
+)
+def test_the_usual_pairs_are_one_yes_no_target_and_a_blank_is_never_no(yes, no, levels):
+    made, labels = target([yes, no, "", "NA"])
+    assert (made.kind, made.levels) == ("binary", levels)
+    np.testing.assert_array_equal(labels, [1, 0, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "kind"),
+    [
+        (["1", "", ""], {}, "binary"),
+        (["0.5", "2", "nan"], {}, "number"),
+        (["-1", "0", "1"], {}, "number"),
+        (["1", "2", "3"], {"nominal": "y"}, "class"),
+        (["yes", "1", "FALSE"], {}, "binary"),
+        (["+", "-"], {}, "binary"),
+        (["+", "-", "0"], {}, "class"),
+        (["F", "N", "T", "Y"], {}, "class"),
+        (["toxic", "safe"], {}, "class"),
+        (["yes", "no", "maybe"], {}, "class"),
+    ],
+)
+def test_kinds_are_told_apart(cells, settings, kind):
+    assert target(cells, **settings)[0].kind == kind
+
+
+def test_positive_names_the_yes():
+    made, labels = target(["safe", "Toxic", ""], positive="y=toxic")
+    assert made.levels == ("safe", "Toxic")
+    np.testing.assert_array_equal(labels, [0, 1, np.nan])
+    with pytest.raises(InputError, match="Did you mean 'Toxic'"):
+        target(["safe", "Toxic"], positive="y=toxik")
+    with pytest.raises(InputError, match="needs two values"):
+        target(["a", "b", "c"], positive="y=a")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.5", "<0.5", "n.d."],
+        ["1", "n.d.", "0"],
+        ["1", "-", "0"],
+        ["2", "5 nM"],
+        ["2", "(0.5)", "(3)"],
+        ["2", "inf", "3"],
+    ],
+)
+def test_a_qualified_number_is_refused_by_name(cells):
+    with pytest.raises(InputError, match=re.escape(f"row 1: '{cells[1]}' in column 'y' is not a number")):
+        target(cells)

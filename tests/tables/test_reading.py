@@ -1,0 +1,264 @@
+import contextlib
+import datetime
+import gzip
+import re
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recombine import limits
+from recombine.errors import InputError
+from recombine.tables import as_table, find_column, place, read_chunks, read_table, to_numbers
+
+
+def gzipped(content):
+    """Without the time, which would give a case another name in each test process."""
+    return gzip.compress(content, mtime=0)
+
+
+CLEAN = "smiles,name,y\nCCO,éthanol,0.5\nCCN,NA,-1.5\nC,007,\n"
+EXPECTED = {"smiles": ["CCO", "CCN", "C"], "name": ["éthanol", "NA", "007"], "y": ["0.5", "-1.5", ""]}
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("cp1252"),
+        gzipped(CLEAN.encode("utf-16")),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(",\n"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " ,\u00a0"),
+        SEMICOLONS,
+        "sep=;\n" + SEMICOLONS,
+        "Assay 7, second batch\n" + SEMICOLONS,
+        "Results\n\n" + CLEAN,
+        "Results,,\nExported,2024-05-01,\n,,\n" + CLEAN,
+        "```csv\n" + CLEAN + "```\n",
+        "# made by a script\n" + CLEAN,
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        ",smiles,name,y\n0,CCO,éthanol,0.5\n1,CCN,NA,-1.5\n2,C,007,\n",
+        "Unnamed: 0,smiles,name,y\n0,CCO,éthanol,0.5\n1,CCN,NA,-1.5\n2,C,007,\n",
+        '"smiles"\t"name"\t"y"\n"1"\t"CCO"\t"éthanol"\t0.5\n"2"\t"CCN"\t"NA"\t-1.5\n"3"\t"C"\t"007"\t\n',
+        CLEAN.replace(",", " "),
+        '"smiles", "name", "y"\n"CCO", "éthanol", "0,5"\n"CCN", "NA", "-1,5"\n"C", "007", ""\n',
+    ],
+    ids=lambda content: ascii(content[:24]),
+)
+def test_a_resaved_table_reads_as_the_clean_one(read, content):
+    assert read(content).to_dict("list") == EXPECTED
+
+
+def test_typed_formats_give_the_text_that_a_csv_would(tmp_path):
+    day = datetime.datetime(2024, 5, 1)
+    frame = pd.DataFrame({"n": [1.0, None], "x": [0.1, -2.5], "day": [day, day], "text": [" 007", None]})
+    frame.set_axis([5, 9]).to_parquet(tmp_path / "t.parquet")
+    frame.to_excel(tmp_path / "t.xlsx", startrow=2, startcol=1, index=False)
+    (tmp_path / "t.xlsx.gz").write_bytes(gzipped((tmp_path / "t.xlsx").read_bytes()))
+    expected = {"n": ["1", ""], "x": ["0.1", "-2.5"], "day": ["2024-05-01"] * 2, "text": ["007", ""]}
+    for name in ("t.parquet", "t.xlsx", "t.xlsx.gz"):
+        assert read_table(tmp_path / name).to_dict("list") == expected
+
+
+def test_the_first_sheet_that_is_no_cover_is_read_and_that_is_said(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for title, rows in [("front", 2), ("README", 14), ("data", 12), ("raw", 20)]:
+        sheet = book.create_sheet(title)
+        for cell in [title] + ["0,5"] * rows:
+            sheet.append([cell])
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"data": ["0.5"] * 12}
+    assert "4 sheets; only 'data'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("stored", "read", "warned"),
+    [
+        ("><f>A2*2</f><v />", "", True),
+        ("><f>A2*2</f><v>6</v>", "6", False),
+        (' t="str"><f>""</f><v />', "", False),
+    ],
+)
+def test_a_formula_reads_as_its_stored_result_and_is_named_if_it_has_none(
+    tmp_path, caplog, stored, read, warned
+):
+    pd.DataFrame({"x": [3], "y": ["=A2*2"]}).to_excel(tmp_path / "script.xlsx", index=False)
+    with zipfile.ZipFile(tmp_path / "script.xlsx") as old, zipfile.ZipFile(tmp_path / "t.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub('<c r="B2".*?</c>', f'<c r="B2"{stored}</c>', old.read(name).decode()))
+    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"x": ["3"], "y": [read]}
+    assert ("never calculated, and are read as blanks (B2)" in caplog.text) == warned
+
+
+@pytest.mark.parametrize(
+    ("content", "numbers"),
+    [
+        ('a,y\nx,"1,234.5"\nx,2\n', [1234.5, 2]),
+        ("a;y\nx;1.234,5\nx;2\n", [1234.5, 2]),
+        ("a,y\nx,\uff0d\uff11\uff0e\uff15\n", [-1.5]),
+        ("a;y\nx;1,234\nx;2\n", [1.234, 2]),
+        ("a;y\nx;1.234\nx;2.5\n", [1.234, 2.5]),
+        ("a;y\n180,2;5.538\n2;794\n", [5538, 794]),
+        ("a;y\n180,2;5.538\n2;0.794\n", [5.538, 0.794]),
+        ("a;y\n180.2;5.538\n2;794\n", [5.538, 794]),
+        ('a,y\n"1,2",5.538\n2,794\n', [5.538, 794]),
+        ("a;y\nx;1 234,5\nx;\u22121,5E-1\n", [1234.5, -0.15]),
+    ],
+)
+def test_separators_in_numbers_follow_the_evidence(read, content, numbers):
+    assert to_numbers(read(content), "y").tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    "content", ['a,y\nx,"1,234"\nx,2\n', 'a,y\nx,"1,234"\nx,1.234\n', "a;y\n0.5;1,234\n1;2\n"]
+)
+def test_a_comma_that_could_be_either_is_not_guessed(read, content):
+    with pytest.raises(InputError, match=r"line 2: '1,234' .* no thousands separator"):
+        to_numbers(read(content), "y")
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_a_blank_row_that_pandas_wrote_keeps_its_place(read, index):
+    content = pd.DataFrame({"smiles": ["CCO", None, "CCN", None]}).to_csv(index=index)
+    assert read(content + " \n\n")["smiles"].tolist() == ["CCO", "", "CCN", ""]
+
+
+def test_a_single_column_keeps_the_commas_and_bars_of_its_smiles(read):
+    smiles = ["CCO", "C1=CC=CC=C1 |c:0,2,4|", "CCN"]
+    assert read("\n".join(["smiles", *smiles]))["smiles"].tolist() == smiles
+    assert read("\n".join(smiles), "list.smi")["smiles"].tolist() == smiles
+
+
+def test_a_row_that_groups_the_columns_is_not_their_names(read):
+    assert list(read("Molecule,,,Result\nid,name,smiles,y\n1,a,C,0\n")) == ["id", "name", "smiles", "y"]
+
+
+def test_a_header_survives_notes_in_an_unnamed_column(read):
+    frame = read("smiles,y,\nCCO,1,check this\nCCN,0,\n")
+    assert frame.to_dict("list") == {
+        "smiles": ["CCO", "CCN"],
+        "y": ["1", "0"],
+        "column_3": ["check this", ""],
+    }
+
+
+def test_messages_count_the_lines_of_the_file_and_rows_count_data(read):
+    frame = read("Title\n\nsmiles,y\nCCO,1\n\n\nCCN,n.d.\n")
+    assert place(frame, 1).endswith("table.csv, line 7")
+    with pytest.raises(InputError, match=r"line 7: 'n.d.' in column 'y'"):
+        to_numbers(frame, "y")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows"),
+        (CLEAN * 2, "line 5 repeats the header"),
+        ("y, y\n1,2\n", "2 columns called 'y'"),
+        ("smiles,y\nCCO,0,5\nCCN,1,5\n", "line 2: '5' lies beyond"),
+        ('a,b\n1,2\n"3,4\n5,6\n', r"line 3: a quote"),
+        (gzipped(CLEAN.encode())[:-12], "damaged"),
+        (b"PAR1 and no more", "damaged"),
+        (b"PK\x03\x04 and no more", "damaged"),
+        (b"\xd0\xcf\x11\xe0", "Save it as xlsx"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" * 9, "not a table"),
+    ],
+)
+def test_a_broken_table_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
+        read(content)
+
+
+def test_limits_are_stated(read, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_EXPANSION", 2)
+    monkeypatch.setattr(limits, "LINE_CHARACTERS", 1000)
+    with pytest.raises(InputError, match="limit of 2 times"):
+        read(gzipped(b"a,b\n" * 2**20))
+    with pytest.raises(InputError, match="limit of 2 times"):
+        read(pd.DataFrame({"a": [True] * 2**22}).to_parquet())
+    with pytest.raises(InputError, match="limit of 1,000 characters"):
+        read("a\n" + "C" * 2**19)
+    with pytest.raises(InputError, match="the limit is 100,000"):
+        read("a," * 110_000 + "\n1\n")
+
+
+def test_chunks_join_to_the_whole_table_though_quotes_start_late(tmp_path):
+    rows = [f"{row},text" for row in range(40_000)]
+    rows[39_000] = '39000,"two\nlines, quoted"'
+    (tmp_path / "t.csv").write_text("\n".join(["row,note", *rows]))
+    chunks = list(read_chunks(tmp_path / "t.csv", 15_000))
+    whole = pd.concat(chunks)
+    assert list(map(len, chunks)) == [15_000, 15_000, 10_000]
+    assert whole.index.tolist() == whole["row"].astype(int).tolist() == list(range(40_000))
+    assert whole["note"][39_000] == "two\nlines, quoted"
+
+
+def test_columns_are_found_despite_case_and_spaces_and_else_the_nearest_is_named(read):
+    frame = read(" Smiles ,Log P,x,X\nC,1,2,3\n")
+    assert [find_column(frame, name) for name in ("SMILES", "log_p", "X")] == ["Smiles", "Log P", "X"]
+    with pytest.raises(InputError, match=r"table\.csv.*Did you mean 'Smiles'"):
+        find_column(frame, "smlies")
+
+
+def test_a_users_frame_is_renumbered_and_left_alone():
+    frame = pd.DataFrame({0: ["a", "b"], " y ": [1, 2]}, index=[7, 3])
+    assert as_table(frame).to_dict() == {"0": {0: "a", 1: "b"}, "y": {0: 1, 1: 2}}
+    assert list(frame) == [0, " y "]
+
+
+PIECES = [*b",;\t|\"'\n\r =#.-0a\0\xff\xe9"]
+STARTS = [b"", b"a,b\n", b"sep=", b"\xff\xfe", b"\xef\xbb\xbf", b"\x1f\x8b", b"PAR1", b"PK\x03\x04"]
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES), max_size=40).map(bytes) | st.binary())
+def test_any_bytes_give_a_table_of_text_or_a_clear_error(tmp_path_factory, start, rest):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_bytes(start + rest)
+    with contextlib.suppress(InputError):
+        frame = read_table(path)
+        assert len(frame) and frame.columns.is_unique
+        assert all(isinstance(cell, str) for cell in frame.to_numpy().flat)
+        to_numbers(frame, frame.columns[-1])
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    pd.DataFrame(EXPECTED).to_parquet(folder / "parquet")
+    pd.DataFrame(EXPECTED).to_excel(folder / "t.xlsx")
+    (folder / "gz").write_bytes(gzipped(CLEAN.encode()))
+    return sorted(folder.iterdir())
+
+
+@settings(max_examples=120)
+@given(st.data())
+def test_a_changed_byte_in_a_binary_table_gives_no_other_error(stored, data):
+    source = data.draw(st.sampled_from(stored))
+    content = bytearray(source.read_bytes())
+    content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
+    source.with_name("changed").write_bytes(content)
+    with contextlib.suppress(InputError):
+        read_table(source.with_name("changed"))
