@@ -18,6 +18,7 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tools/check_names.py
 
 # timm needs torchvision, which needs a newer torch than the pinned one: so an environment of its own.
 .venv-zoo/installed: pyproject.toml

@@ -11,9 +11,10 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from recombine import Run
 from recombine.analysis.probing import probe_substructures
+from recombine.estimators.storage import load_model
 from recombine.inputs.molecules import read_ogb
-from recombine.jobs.runs import Run, load_model
 from recombine.training.batches import BatchLoader
 
 

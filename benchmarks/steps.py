@@ -53,18 +53,18 @@ def ours(given, count):
 
 def imitation(given, cached):
     """The cached side's time includes filling the cache."""
-    from recombine.methods import iterated as imitation
+    from recombine.models.weights import weights_of
     from recombine.training.batches import batches_per_epoch
+    from recombine.training.generations import Generations
+    from recombine.training.phases import Phase
 
     job, context = _job(given)
-    student, teacher = (context.runtime.place(job.spec.build()) for _ in range(2))
+    generations = Generations(job.spec.build, context)
+    student, generations.lineage.teacher = generations.student(1), weights_of(job.spec.build())
     count = 10 * batches_per_epoch(len(context.loader), context.settings.batch_size)
     # A phase that is told that it has one step does not think a cache worth filling.
-    return _warm(
-        lambda: _stepper(
-            imitation.imitation(student, teacher, context, count if cached else 1), context, count
-        )()
-    )
+    phase = Phase(3, "imitate", count if cached else 1)
+    return _warm(lambda: _stepper(job.spec.method.objective(phase, student, generations), context, count)())
 
 
 def plain_images(given, count):
@@ -74,7 +74,7 @@ def plain_images(given, count):
 
     dataset, settings, rows = _table(given)
     store = dataset.source.store
-    images = store.open(rows, store.preparation(None)).take(np.arange(len(rows)))
+    images = store.open(rows, store.preparation(settings, rows)).take(np.arange(len(rows)))
     levels = [len(target.levels) for target in dataset.targets]
     model = PlainModel(settings.model, settings.backbone, images.shape[-1], levels).to(settings.device)
     loader = torch.utils.data.DataLoader(

@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from recombine.jobs.inspect import inspect as inspect
     from recombine.jobs.predict import predict as predict
     from recombine.jobs.report import report as report
-    from recombine.jobs.runs import Run as Run
     from recombine.jobs.score import score as score
     from recombine.jobs.split import audit as audit
     from recombine.jobs.split import split as split
     from recombine.jobs.train import train as train
+    from recombine.runs import Run as Run
     from recombine.splits.split import Split as Split
     from recombine.studies.compare import compare as compare
     from recombine.studies.sweep import Study as Study
@@ -37,7 +37,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "CrossValidator": "jobs.adapters",
     "InputError": "errors",
-    "Run": "jobs.runs",
+    "Run": "runs",
     "Split": "splits.split",
     "Study": "studies.sweep",
     "audit": "jobs.split",

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from types import ModuleType
 
 log = logging.getLogger("recombine")
+# Pairs of whether something is wrong, and the message if so. They are made one at a time, up to the first fault.
+Objections = Iterator[tuple[object, str]]
 
 
 class InputError(ValueError):
@@ -29,6 +31,13 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     hint = f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"Choose from: {listed(known, 20)}."
     return InputError(f"Unknown {what} {name!r}. {hint}")
+
+
+def untrusted(where: object, backbone: str) -> InputError:
+    return InputError(
+        f"{where} names the backbone {backbone}, and building it runs that code. "
+        "If you trust it, add --trust-code."
+    )
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

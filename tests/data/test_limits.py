@@ -16,13 +16,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enfo
 READ_EACH = """
 import resource, sys
 import numpy as np
+from recombine.settings import DataSettings
 from recombine import InputError, data
 
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 for path in sys.argv[1:]:
     try:
         store = data.load({"data": path})[0].source.store
-        store.open(np.arange(1), store.preparation(None))
+        store.open(np.arange(1), store.preparation(DataSettings(), np.arange(1)))
     except InputError as error:
         print(repr(str(error)))
 """

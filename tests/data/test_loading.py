@@ -173,7 +173,7 @@ def test_the_users_settings_lie_over_a_sets_own_and_settle_to_a_fixed_point():
 )
 def test_molecules_need_no_factors_and_get_targets_only_where_those_are_clear(columns, targets):
     dataset, _ = load({}, pd.DataFrame({"SMILES": ["CCO", "CCN", "CCC"], **columns}))
-    assert (dataset.modality, dataset.factors, names(dataset.targets)) == ("molecule", [], targets)
+    assert (dataset.kind.name, dataset.factors, names(dataset.targets)) == ("molecule", [], targets)
     if not targets:
         with pytest.raises(InputError, match=r"--targets.*'a', 'b'"):
             require_targets(dataset)

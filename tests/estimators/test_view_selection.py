@@ -9,7 +9,7 @@ from PIL import Image
 
 import recombine
 from recombine.errors import InputError, Interrupted
-from recombine.estimators.view_selection import Fit, choose_views
+from recombine.estimators.factored.view_selection import Fit, choose_views
 from recombine.files import read_json
 from recombine.training.monitor import Monitor
 

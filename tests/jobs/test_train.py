@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ import torch
 from filelock import FileLock
 
 import recombine
-from recombine.models.backbones import IMAGE_BACKBONES
-from recombine.settings.training import Method
+from recombine.registry import INPUT_KINDS, METHODS
 
 WIRINGS = ["monolithic", "separate", "ain"]
 
@@ -52,7 +50,7 @@ def test_classes_yes_no_and_numbers_are_learned_at_once(tiny, tmp_path):
 
 
 @pytest.mark.parametrize("model", WIRINGS)
-@pytest.mark.parametrize("method", get_args(Method))
+@pytest.mark.parametrize("method", METHODS)
 def test_any_method_trains_in_any_wiring_or_is_refused_with_the_reason(tiny, tmp_path, model, method):
     settings = tiny | {
         "model": model,
@@ -70,7 +68,7 @@ def test_any_method_trains_in_any_wiring_or_is_refused_with_the_reason(tiny, tmp
         assert (metrics["steps"], metrics["oracle"]) == (5, method == "given-g")
 
 
-@pytest.mark.parametrize("backbone", IMAGE_BACKBONES)
+@pytest.mark.parametrize("backbone", INPUT_KINDS["image"].backbones)
 def test_predictions_do_not_depend_on_the_batch(tiny, dots, tmp_path, backbone):
     run = recombine.train(out=tmp_path, **tiny | {"backbone": backbone, "model": "ain", "steps": 2})
     table = absolute(dots)

@@ -47,9 +47,10 @@ def test_an_ensemble_averages_in_the_users_units():
         Target("hit", "binary", ("0", "1")),
         Target("y", "number"),
     ]
-    ensemble = Ensemble([torch.nn.Identity()], Outputs(targets, {"y": [100.0, 10.0]}))
+    ensemble = Ensemble([torch.nn.Identity()], Outputs(targets, {"y": [100.0, 10.0]}), vectors=None)
     opinions = torch.tensor([[[0.6, 0.4, 0.0, 0.2, 1.0]], [[0.0, 0.8, 0.2, 0.6, -1.0]]])
-    answer = ensemble.combine(opinions, torch.tensor([0.75, 0.25]))
+    ensemble.opinions, ensemble.shares = lambda batch: opinions, torch.tensor([0.75, 0.25])
+    answer = ensemble.predict(None)
     np.testing.assert_allclose(answer.values, [[1, 0.3, 105]], atol=1e-6)
     np.testing.assert_allclose(answer.confidence, [[0.5, np.nan, np.nan]], atol=1e-6)
     np.testing.assert_allclose(answer.spread, np.array([[0.4, 0.4, 20]]) / 2**0.5, atol=1e-6)

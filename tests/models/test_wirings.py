@@ -8,8 +8,9 @@ from recombine.core import Target
 from recombine.estimators.spec import ModelSpec
 from recombine.inputs.images.store import Images
 from recombine.models import FPE, SEM
-from recombine.models.backbones import IMAGE_BACKBONES
+from recombine.models.images import resnet18
 from recombine.models.weights import count_parameters, load_weights, weights_of
+from recombine.registry import INPUT_KINDS
 from recombine.settings import ModelSettings
 from recombine.training.batches import BatchLoader
 from recombine.training.runtime import Runtime
@@ -22,7 +23,7 @@ def build(side=16, **settings):
     return ModelSpec(ModelSettings(**settings), "image", {"side": side, "channels": 3}, TARGETS).build()
 
 
-@pytest.mark.parametrize("backbone", IMAGE_BACKBONES)
+@pytest.mark.parametrize("backbone", INPUT_KINDS["image"].backbones)
 @pytest.mark.parametrize("method", ["baseline", "sem"])
 def test_no_attributes_loss_has_a_gradient_in_anothers_encoder(backbone, method):
     network = build(model="ain", backbone=backbone, width=4, method=method, sem_norm=True).train()
@@ -51,7 +52,7 @@ def test_image_backbones_compile_as_one_graph(backbone):
 
 
 def test_resnet18_is_the_usual_size():
-    assert count_parameters(IMAGE_BACKBONES["resnet18"](3, 64)) == 11_176_512
+    assert count_parameters(resnet18(3, 64)) == 11_176_512
 
 
 def test_weights_of_another_shape_are_refused():

@@ -70,7 +70,9 @@ def test_molecules_are_scored_by_similarity_and_the_worst_are_drawn():
     dataset, _ = load({"targets": ["y"]}, table.assign(y=sizes / 7))
     similarity = np.linspace(0, 1, 80)
     values = dataset.labels + (1 - similarity[:, None])
-    evidence = evidence_of(dataset, values, {"rule": "random", "test_share": 0.6}, similarity=similarity)
+    rule = {"rule": "random", "test_share": 0.6}
+    familiarity = {"nearest_similarity": similarity[make_split(dataset, TableSettings(**rule)).rows("test")]}
+    evidence = evidence_of(dataset, values, rule, preparation={}, familiarity=familiarity)
     scores = evidence["similarity"]["scores"]
     assert len(scores) > 2
     assert scores == sorted(scores, reverse=True)

@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from recombine.core import Target
 from recombine.estimators.spec import ModelSpec
+from recombine.inputs.images.store import Images
 from recombine.methods.iterated import Teacher, draw_labels
 from recombine.models.weights import weights_of
 from recombine.settings import FitSettings
@@ -12,22 +15,15 @@ from recombine.training.context import TrainContext, TrainingData
 from recombine.training.generations import Generations
 from recombine.training.loop import Trainer
 from recombine.training.losses import CombinationLoss
-from recombine.training.phases import plan
-
-
-class Noise:
-    def __init__(self, rows):
-        self.images = np.random.default_rng(rows).integers(0, 256, (rows, 4, 4, 1), np.uint8)
-
-    def __len__(self):
-        return len(self.images)
-
-    def take(self, positions):
-        return self.images[positions]
 
 
 def examples(rows, first=0, last=1):
-    return Examples(Noise(rows), np.linspace(first, last, rows)[:, None], np.empty((rows, 0), np.int32))
+    pixels = np.random.default_rng(rows).integers(0, 256, (rows, 4, 4, 1), np.uint8)
+    return Examples(
+        Images(pixels, np.arange(rows)),
+        np.linspace(first, last, rows)[:, None],
+        np.empty((rows, 0), np.int32),
+    )
 
 
 class Watched(Generations):
@@ -39,11 +35,12 @@ class Watched(Generations):
         data = TrainingData([Target("y", "number")], examples(24), {"valid": valid or examples(10)})
         spec = ModelSpec(settings, "image", {"side": 4, "channels": 1}, data.targets, data.scaling())
         super().__init__(spec.build, TrainContext(data, settings))
+        self.method, self.phases = spec.method, spec.method.phases(settings, 24, 24)
         self.began, self.results, self.rebuilt = {}, {}, []
 
-    def objective(self, phase, student):
+    def objective(self, phase, student, generations):
         self.began[phase.generation, phase.name] = weights_of(student)
-        return super().objective(phase, student)
+        return self.method.objective(phase, student, generations)
 
     def network(self, weights):
         self.rebuilt.append((super().network(weights), weights))
@@ -53,8 +50,11 @@ class Watched(Generations):
         super().graduate(student, generation)
         self.results[generation] = self.lineage.teacher
 
+    def teacher(self):
+        return Teacher(partial(self.method.teach, self.model, self.context.settings), self.context, steps=100)
+
     def train(self):
-        self.trainer = Trainer(self, plan(self.context.settings, 24, 24))
+        self.trainer = Trainer(self, self.phases, self.objective)
         self.model = self.trainer.run("test")
         return self
 
@@ -76,7 +76,7 @@ def test_sampled_labels_follow_the_teacher_and_differ_between_draws():
 def test_imitation_draws_its_labels_anew_each_epoch(how):
     run = Watched(imitation_labels=how).train()
     student = run.student(1).eval()
-    objective = run.objective(plan(run.context.settings, 24, 24)[1], student)
+    objective = run.objective(run.phases[1], student, run)
     first, second = (objective.loss(np.arange(24)) for _ in range(2))
     assert (first == second) == (how == "argmax")
 
@@ -113,14 +113,14 @@ def test_imitation_leaves_the_head_and_the_warm_up_leaves_the_rest():
 @pytest.mark.parametrize("method", ["il", "sem-il"])
 def test_the_cached_teacher_equals_the_live_one(method):
     run = Watched(method=method).train()
-    teacher, rows = Teacher(run.model, run.context, run.context.loader, steps=100), np.array([2, 5, 17])
+    teacher, rows = run.teacher(), np.array([2, 5, 17])
     assert teacher.cache is not None
     assert torch.allclose(teacher(rows, None), teacher.live(run.context.loader(rows)), atol=1e-6)
 
 
 def test_augmentation_keeps_the_teacher_live():
     run = Watched(augment="rotate").train()
-    assert Teacher(run.model, run.context, run.context.loader, steps=100).cache is None
+    assert run.teacher().cache is None
 
 
 def test_selection_keeps_the_best_on_validation_or_the_last():

@@ -1,5 +1,3 @@
-from typing import get_args
-
 import numpy as np
 import pytest
 import torch
@@ -8,19 +6,20 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from recombine import InputError
+from recombine.registry import METHODS
 from recombine.settings import FitSettings
-from recombine.settings.training import Method
 from recombine.training.augment import blur, rotate
 from recombine.training.batches import batches_per_epoch, shuffled_batches
-from recombine.training.phases import plan
 
 
-@pytest.mark.parametrize("method", get_args(Method))
+def plan(settings, rows, all_rows):
+    return METHODS[settings.method].phases(settings, rows, all_rows)
+
+
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("length", [{"steps": 1003}, {"epochs": 59}])
 def test_every_method_gets_the_same_steps(method, length):
-    phases = plan(
-        FitSettings(method=method, batch_size=10, head_epochs=1, **length), rows=170, imitation_rows=300
-    )
+    phases = plan(FitSettings(method=method, batch_size=10, head_epochs=1, **length), rows=170, all_rows=300)
     assert sum(phase.steps for phase in phases) == 1003
 
 

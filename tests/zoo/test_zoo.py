@@ -8,8 +8,10 @@ import torch
 import recombine
 from recombine.core import Target
 from recombine.errors import InputError
-from recombine.models.network import Network, wire
+from recombine.models import AIN
+from recombine.models.network import Network
 from recombine.models.outputs import Outputs
+from recombine.models.wirings import Parallel
 from recombine.models.zoo import ARCHITECTURES, timm_backbone
 from recombine.settings import ModelSettings
 
@@ -35,11 +37,17 @@ def images(channels):
 def test_every_architecture_takes_a_training_step_in_every_wiring(name):
     torch.manual_seed(0)
     backbone, batch = timm_backbone(name, channels=3, side=64), images(3)
-    for wiring in ("monolithic", "separate", "ain"):
-        settings = ModelSettings(model=wiring)
+    for wiring, streams in ((Parallel, 1), (Parallel, len(TARGETS)), (AIN, len(TARGETS))):
         # Copies, because drawing the weights of the large ones takes longer than the step.
-        wired = wire(settings, lambda: copy.deepcopy(backbone), len(TARGETS))
-        model = Network(wired, settings, TARGETS, Outputs(TARGETS, {}), batch)
+        wired = wiring(lambda: copy.deepcopy(backbone), streams)
+        model = Network(
+            wired,
+            lambda width: (torch.nn.Identity(), width),
+            ModelSettings(),
+            TARGETS,
+            Outputs(TARGETS, {}),
+            batch,
+        )
         stem = next(model.parameters())
         before = stem.detach().clone()
         model.outputs.loss(model(batch), LABELS).backward()
@@ -61,7 +69,7 @@ def test_the_cut_network_computes_what_timms_own_does_on_grey_images(name):
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_FAMILY)
 def test_ain_keeps_one_attributes_gradient_out_of_the_others_encoder(name):
-    wired = wire(ModelSettings(model="ain"), lambda: timm_backbone(name, channels=1, side=64), 2)
+    wired = AIN(lambda: timm_backbone(name, channels=1, side=64), 2)
     wired(images(1)).features[0].square().sum().backward()
     assert all(weight.grad is not None for weight in wired.encoders[0].parameters())
     assert all(weight.grad is None for weight in wired.encoders[1].parameters())

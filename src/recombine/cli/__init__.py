@@ -9,18 +9,19 @@ import typer
 
 from recombine import __version__
 from recombine.errors import InputError, log
+from recombine.keywords import on_command_line
 from recombine.process import spare_the_collector
 
 COMMANDS = {
     "compare": "Split, train rival models, and show which generalize.",
     "split": "Hold out combinations, and write split.csv.",
     "train": "Train one model.",
-    "predict": "Apply a run to new images or molecules.",
+    "predict": "Apply a run to new inputs.",
     "score": "Score anyone's predictions on a split.",
     "audit": "Tell what an existing split really holds out.",
     "inspect": "Show what a run's representation has learned.",
     "embed": "Write a run's representation of some inputs.",
-    "export": "Write an image model as ONNX.",
+    "export": "Write a network as ONNX.",
     "sweep": "Run a study file, here or on a cluster.",
     "report": "Build the page for runs and studies.",
     "data": "List, show and fetch data sets.",
@@ -37,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     level = log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    before = on_command_line.set(True)
     try:
         if arguments and arguments[0] in COMMANDS:
             # Only the chosen command is imported, which keeps the start quick.
@@ -51,6 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
+        on_command_line.reset(before)
 
 
 def _overview() -> typer.Typer:

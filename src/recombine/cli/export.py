@@ -13,5 +13,5 @@ def app(
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("model.onnx"),
     trust_code: TrustCode = False,
 ) -> None:
-    """Write an image model as one ONNX file: uint8 images of any size in, labels out."""
+    """Write a network as one ONNX file: uint8 images of any size, or vectors, in; labels out."""
     print(f"ONNX model, checked against onnxruntime: {recombine.export(run, out=out, trust_code=trust_code)}")

@@ -26,7 +26,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import a package.module:factory backbone that a file names.")
 ]
-InputColumn = Annotated[str | None, typer.Option(help="The column of image paths or SMILES.")]
+InputColumn = Annotated[
+    str | None, typer.Option(help="The column (or array) of image paths, SMILES or vectors.")
+]
 Pattern = Annotated[
     str | None, typer.Option(help="File names in an image folder, to keep their parts as columns.")
 ]

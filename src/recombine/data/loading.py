@@ -10,7 +10,6 @@ from recombine.core import Dataset, Factor, Source, Target
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
 from recombine.errors import InputError, listed, log
-from recombine.inputs import molecules
 from recombine.labels.levels import blank_note, make_factor
 from recombine.labels.targets import Labelled, class_target, make_target
 from recombine.labels.tasks import synthetic_targets
@@ -32,23 +31,14 @@ def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[D
     asked = DataSettings.parse({name: given[name] for name in given.keys() & DataSettings.model_fields})
     source = read_source(asked) if frame is None else table_source(as_table(frame), None, asked.input)
     lists = {name: rejoined(source.frame, names) for name in _LISTS if (names := getattr(asked, name))}
-    asked, store = asked.model_copy(update=lists), source.store
-    if isinstance(store, molecules.MoleculeStore):
-        asked = asked.model_copy(update={"factors": asked.factors or list(asked.smarts)})
-        names = [*(asked.factors or []), *(asked.targets or [])]
-        source.frame = molecules.with_substructures(source, names, asked.smarts)
-    elif asked.smarts:
-        raise InputError(f"--smarts needs molecules, and {source.name} has no column of SMILES.")
+    kind = source.kind
+    asked = kind.derive_columns(source, asked.model_copy(update=lists))
     settings = _with_roles(source, _over_defaults(asked, source), given.get("by"))
-
-    readable = np.ones(len(source.frame), bool)
-    if isinstance(store, molecules.MoleculeStore):
-        readable = molecules.readable_rows(source, settings.strict)
+    readable = kind.readable(source, settings)
     factors, usable, notes = _factors(source, settings, readable)
     labelled = _targets(_only(usable, source.frame, settings.targets), factors, settings, notes)
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
-    if isinstance(store, molecules.MoleculeStore):
-        notes += molecules.survey(store, labels, readable)
+    notes += kind.notes(source.store, labels, readable)
     for note in notes:
         log.warning(note)
     _say_positives([target for target, _ in labelled])
@@ -91,7 +81,7 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataS
     if settings.input in (*factors, *targets):
         raise InputError(f"Column {settings.input!r} is the input, so it cannot be a factor or a target too.")
     taken = {settings.input, by and find_column(frame, by)}
-    if isinstance(source.store, molecules.MoleculeStore):
+    if not source.kind.predicts_factors:
         if not targets and not settings.task:
             targets = list(settings.positive) or guess_targets(frame, taken | set(factors))
             if targets:

@@ -15,10 +15,10 @@ from recombine.datasets.official.catalog import OFFICIAL, OfficialSet, find_offi
 from recombine.datasets.scenes import DESCRIPTIONS, SCENES
 from recombine.errors import listed
 from recombine.files import PathLike
+from recombine.keywords import in_keywords
 from recombine.settings import DataSettings
 
 _SHOWN_LEVELS = 12
-_TRIED_IMAGES = 5
 
 
 @dataclass
@@ -64,6 +64,7 @@ def list_sets() -> pd.DataFrame:
     return pd.DataFrame(built_in + official, columns=columns).astype({"rows": "Int64"})
 
 
+@in_keywords
 def show(data: PathLike | pd.DataFrame, **settings: Any) -> Overview:
     """Describe `data` under these data settings. An official set need not have been fetched."""
     frame = data if isinstance(data, pd.DataFrame) else None
@@ -107,15 +108,10 @@ def _unfetched(official: OfficialSet, facts: dict[str, str]) -> Overview:
 def _contents(dataset: Dataset, settled: dict[str, Any]) -> dict[str, str]:
     source, facts = dataset.source, {}
     column = f" in column {settled['input']!r}" if settled.get("input") else ""
-    if source.store and dataset.modality == "image":
-        form = source.store.preparation(settled.get("image_size"))
-        colours = "grey" if form["channels"] == 1 else "colour"
-        facts["inputs"] = f"images{column}, read as {form['side']} x {form['side']} {colours}"
-        first = np.arange(min(len(dataset), _TRIED_IMAGES))
-        if len(problems := source.store.problems(first)) == len(first):
-            facts["inputs"] = f"images{column}, of which the first cannot be read ({problems[0]})"
-    else:
-        facts["inputs"] = f"molecules{column}" if source.store else "none: a table to split and score"
+    facts["inputs"] = "none: a table to split and score"
+    if source.store:
+        settings = DataSettings.parse({name: settled.get(name) for name in DataSettings.model_fields})
+        facts["inputs"] = f"{source.kind.name}s{column}{source.kind.describe(source.store, settings)}"
     if dataset.factors:
         present = len(pd.DataFrame(dataset.codes[dataset.usable]).drop_duplicates())
         facts["combinations"] = f"{present:,} of {math.prod(len(f.levels) for f in dataset.factors):,} occur"

@@ -8,21 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from recombine.core import Source
+from recombine.core import InputKind, Source
 from recombine.datasets.official.benchmarks import DSPRITES
 from recombine.datasets.official.catalog import OFFICIAL, find_official
 from recombine.datasets.official.dsprites import dsprites_labels, is_dsprites
 from recombine.datasets.official.fetch import read_official
 from recombine.datasets.scenes import SCENES
 from recombine.errors import InputError, listed, unknown
-from recombine.inputs import molecules
 from recombine.inputs.arrays import ARRAY_ENDINGS, list_arrays
-from recombine.inputs.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
-from recombine.inputs.images.pixels import FOREIGN_ENDINGS
-from recombine.inputs.images.stacks import StackStore, read_stack
+from recombine.inputs.images.stacks import StackStore
+from recombine.inputs.molecules import is_spelt_as_smiles
+from recombine.registry import INPUT_KINDS
 from recombine.settings import DataSettings
 from recombine.tables import find_column, read_chunks, read_table
-from recombine.tables.cells import spell
 
 _ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
 
@@ -50,28 +48,24 @@ def _sources(settings: DataSettings, rows: int | None, usual: str | None) -> Ite
         yield read_official(official) if official else SCENES[settings.data]()
         return
     path = _existing(settings.data)
-    name, cache = path.name.lower(), rows is None
-    if path.is_dir() and molecules.is_ogb(path):
-        yield molecules.read_ogb(path)
-    elif path.is_dir() or name.endswith(IMAGE_ENDINGS + FOREIGN_ENDINGS):
-        yield read_files(path, settings.pattern, cache)
-    elif name.endswith(ARRAY_ENDINGS):
-        yield _read_arrays(path)
-    elif name.endswith(_ARCHIVE_ENDINGS):
+    if path.is_file() and path.name.lower().endswith(_ARCHIVE_ENDINGS):
         raise InputError(f"{path} is an archive. Unpack it, or use `recombine data fetch NAME --from`.")
-    elif name.removesuffix(".gz").endswith(".sdf"):
-        if rows is None:
-            yield molecules.read_sdf(path)
-        else:
-            yield from (
-                table_source(frame, path, "smiles", cache) for frame in molecules.sdf_chunks(path, rows)
-            )
-    else:
-        column = settings.input
-        for frame in read_chunks(path, rows) if rows else [read_table(path)]:
-            source = table_source(frame, path, column or (usual if usual in frame else None), cache)
-            column = source.defaults.get("input")
-            yield source
+    if (
+        path.is_file()
+        and path.name.lower().endswith(ARRAY_ENDINGS)
+        and is_dsprites(arrays := list_arrays(path))
+    ):
+        yield DSPRITES.source(path.name, dsprites_labels(arrays), StackStore(arrays["imgs"]))
+        return
+    for kind in INPUT_KINDS.values():
+        if sources := kind.read(path, settings, rows):
+            yield from sources
+            return
+    column = settings.input
+    for frame in read_chunks(path, rows) if rows else [read_table(path)]:
+        source = table_source(frame, path, column or (usual if usual in frame else None), cache=rows is None)
+        column = source.defaults.get("input")
+        yield source
 
 
 def is_set_name(data: str) -> bool:
@@ -79,44 +73,38 @@ def is_set_name(data: str) -> bool:
     return data in SCENES or data in OFFICIAL or (bool(find_official(data)) and not Path(data).exists())
 
 
-def _read_arrays(path: Path) -> Source:
-    arrays = list_arrays(path)
-    if is_dsprites(arrays):
-        return DSPRITES.source(path.name, dsprites_labels(arrays), StackStore(arrays["imgs"]))
-    return read_stack(path, arrays)
-
-
 def table_source(frame: pd.DataFrame, path: Path | None, column: str | None, cache: bool = True) -> Source:
-    """A table with the images or molecules in its `column`, which is sought if it is not named."""
+    """A table with the inputs in its `column`, which is sought if it is not named."""
     name = path.name if path else "the table"
     guessed = not column
     column = find_column(frame, column) if column else _input_column(frame)
     if column is None:
         return Source(name, frame)
-    if _input_column(pd.DataFrame({"header": [column]})) or (
-        guessed and molecules.is_spelt_as_smiles(column)
-    ):
+    if _input_column(pd.DataFrame({"header": [column]})) or (guessed and is_spelt_as_smiles(column)):
         raise InputError(
             f"{name} has no header: {column!r} is a value. Add a first line that names the columns."
         )
-    if is_path_column(frame[column]) or _names_a_file(frame, column, path):
-        return Source(name, frame, table_store(frame, column, path, cache), {"input": column})
-    return Source(name, frame, molecules.MoleculeStore(frame[column], cache), {"input": column})
+    # SMILES are the hardest to tell by their looks, so they are what no other kind claims.
+    kinds = _latest_first()
+    kind = next((kind for kind in kinds if kind.holds(frame, column, path)), kinds[-1])
+    return Source(name, frame, kind.store(frame, column, path, cache), {"input": column})
+
+
+def _latest_first() -> list[InputKind]:
+    return list(INPUT_KINDS.values())[::-1]
 
 
 def _input_column(frame: pd.DataFrame) -> str | None:
-    found = [name for name in frame.columns if is_path_column(frame[name])]
-    if smiles := molecules.find_smiles_column(frame.drop(columns=found)):
-        found.append(smiles)
+    found: list[str] = []
+    for kind in sorted(_latest_first(), key=lambda kind: kind.last_resort):
+        if not (found and kind.last_resort):
+            own = kind.find_columns(frame.drop(columns=found))
+            if len(own) > 1 and not kind.last_resort:
+                raise InputError(f"Several columns hold {kind.cells}: {listed(own)}. Name one with --input.")
+            found += own if len(own) == 1 else []
     if len(found) > 1:
         raise InputError(f"Several columns could be the input: {listed(found)}. Name one with --input.")
     return found[0] if found else None
-
-
-def _names_a_file(frame: pd.DataFrame, column: str, path: Path | None) -> bool:
-    """For images whose names have no ending."""
-    first = spell(frame[column].iloc[0])
-    return bool(first) and os.access((path.parent if path else Path()) / first[:1000], os.F_OK)
 
 
 def _existing(data: str) -> Path:

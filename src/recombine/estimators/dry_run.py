@@ -1,54 +1,52 @@
-"""Raising now what `learn` would refuse later, or would get wrong without a word."""
+"""Refusing settings that make no sense together, before anything is trained or written."""
 
-import torch
-from torch import Tensor
+from itertools import chain
 
-from recombine.errors import InputError
-from recombine.estimators.compatibility import check_compatibility
+import numpy as np
+
+from recombine.core import InputKind
+from recombine.errors import InputError, Objections, listed
 from recombine.estimators.spec import ModelSpec
-from recombine.models.network import Network
-from recombine.models.own import running, warn_of_unused
-from recombine.models.weights import Weights, load_weights, weights_of
+from recombine.models.weights import Weights
 from recombine.settings import FitSettings
 from recombine.training.context import TrainingData
-from recombine.training.generations import inherit
-from recombine.training.phases import plan
 
 
 def dry_run(spec: ModelSpec, data: TrainingData, settings: FitSettings, start: Weights | None = None) -> None:
-    check_compatibility(settings, data, spec.modality)
-    plan(settings, len(data.labelled), len(data.train) + len(data.unlabelled or ()))
-    with torch.random.fork_rng(devices=[]):
-        model = spec.build()
-        if settings.imports_code:
-            warn_of_unused(settings)
-            _check_own(spec, model)
-    if start:
-        inherit(model, start)
+    objections = chain(
+        _objections(settings, data, spec.kind),
+        spec.method.objections(settings, data, spec.kind),
+        spec.estimator.objections(spec, data, settings),
+    )
+    for wrong, reason in objections:
+        if wrong:
+            raise InputError(reason)
+    spec.estimator.dry_run(spec, data, settings, start)
 
 
-def _check_own(spec: ModelSpec, model: Network) -> None:
-    """Streams, generations and selection all build the backbone again, and copy weights into it."""
-    name, twin, example = spec.settings.backbone, spec.build(), spec.example()
-    if {id(weight) for weight in model.parameters() if weight.requires_grad} & set(
-        map(id, twin.parameters())
-    ):
-        raise InputError(
-            f"The backbone {name} returns the same weights each time, so streams and runs would share them. "
-            "Build the layers inside the function, or return a copy.deepcopy."
-        )
-    batch = torch.rand_like(example) if isinstance(example, Tensor) else example
-
-    def outputs(network: Network) -> Tensor:
-        torch.manual_seed(0)  # for layers that are random on purpose
-        return network.eval()(batch)
-
-    with running(name):
-        load_weights(twin, weights_of(model))
-        alike = torch.allclose(outputs(model), outputs(twin), atol=1e-5, equal_nan=True)
-        twin.train()(batch).sum().backward()
-    if not alike:
-        raise InputError(
-            f"The backbone {name} holds random values that are not in its state_dict, so it could not be saved. "
-            "Keep tensors with register_buffer, and layers in an nn.ModuleList."
-        )
+def _objections(settings: FitSettings, data: TrainingData, kind: InputKind) -> Objections:
+    """Those that hold whatever the model and the method."""
+    kinds = {target.kind for target in data.targets}
+    blank = [
+        t.name for t, column in zip(data.targets, data.train.labels.T, strict=True) if np.isnan(column).all()
+    ]
+    yield blank, f"No training row has a label for {listed(blank)}. Leave it out of --targets."
+    yield len(data.labelled) < 2, "Training needs at least 2 labelled rows."
+    yield settings.epochs and settings.steps, "Give the run's length once: --epochs or --steps."
+    yield (
+        settings.readout == "fpe" and kinds != {"class"},
+        "The fpe readout chooses among levels, so every target must be a class. Use --readout linear.",
+    )
+    yield (
+        settings.combination_loss and "class" not in kinds,
+        "--combination-loss needs targets that are classes.",
+    )
+    yield settings.augment and not kind.spatial, "--augment changes images, and these inputs are not images."
+    yield (
+        settings.select in ("ood", "wio") and "valid_ood" not in data.validation,
+        f"--select {settings.select} needs valid-ood rows, and the split has none. Split with --valid-ood.",
+    )
+    yield (
+        settings.select == "wio" and "class" not in kinds,
+        "--select wio adds up accuracies, so it needs targets that are classes. Use --select ood.",
+    )

@@ -3,17 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic, process_time
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from recombine.estimators.network import Outcome, learn
+from recombine.core import Target
+from recombine.errors import Objections
+from recombine.estimators.base import Estimator, Outcome
+from recombine.estimators.network import Monolithic
 from recombine.estimators.spec import ModelSpec
 from recombine.estimators.trees import grow
 from recombine.models.ensemble import Ensemble
-from recombine.models.outputs import Outputs
 from recombine.models.weights import Weights
+from recombine.scoring.predictions import Prediction
 from recombine.settings import FitSettings
 from recombine.training.batches import BatchLoader, Examples
 from recombine.training.context import TrainingData
@@ -21,44 +26,88 @@ from recombine.training.runtime import Runtime
 
 # Validation can tell whether the forest is the stronger side, but not its exact worth. Ties take the first.
 FOREST_SHARES = (0.5, 0.75, 0.25)
+MEMBER = Monolithic("monolithic")
 
 
-def learn_ensemble(
-    spec: ModelSpec,
-    data: TrainingData,
-    settings: FitSettings,
-    checkpoints: Path | None = None,
-    start: Weights | None = None,
-) -> Outcome:
-    """As `learn`. Each network has a seed and a checkpoint of its own; the trace is the first one's."""
-    seeds = np.random.SeedSequence(settings.seed).generate_state(spec.members).tolist()
-    members = [
-        learn(spec, data, settings.model_copy(update={"seed": seed}), checkpoints, start, member)
-        for member, seed in enumerate(seeds, 1)
-    ]
+class Forest(Estimator):
+    def preparation(self, usual: dict[str, Any]) -> dict[str, Any]:
+        return usual | {"vectors": True}
+
+    def objections(self, spec: ModelSpec, data: TrainingData, settings: FitSettings) -> Objections:
+        yield (
+            not spec.kind.tabular,
+            f"--model {self.name} reads a row of features, so it needs molecules or vectors.",
+        )
+        yield from super().objections(spec, data, settings)
+
+    def build(self, spec: ModelSpec) -> Ensemble:
+        return Ensemble([], spec.outputs(), spec.kind.vectors)
+
+    def fit(
+        self,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+    ) -> Outcome:
+        return _with_forest([], spec, data, settings)
+
+
+class ForestAndNetworks(Forest):
+    takes_method = True
+
+    def dry_run(
+        self, spec: ModelSpec, data: TrainingData, settings: FitSettings, start: Weights | None
+    ) -> None:
+        MEMBER.dry_run(spec, data, settings, start)
+
+    def build(self, spec: ModelSpec) -> Ensemble:
+        return Ensemble(
+            [MEMBER.build(spec) for _ in range(spec.settings.members)], spec.outputs(), spec.kind.vectors
+        )
+
+    def fit(
+        self,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+    ) -> Outcome:
+        """Each network has a seed and a checkpoint of its own; the trace is the first one's."""
+        seeds = np.random.SeedSequence(settings.seed).generate_state(settings.members).tolist()
+        members = [
+            MEMBER.fit(spec, data, settings.model_copy(update={"seed": seed}), folder, start, member)
+            for member, seed in enumerate(seeds, 1)
+        ]
+        whole = _with_forest([member.model for member in members], spec, data, settings)
+        for number, member in enumerate(members, 1):
+            whole.history += [
+                line | {"member": number, "step": whole.steps + line["step"]} for line in member.history
+            ]
+            whole.steps += member.steps
+            whole.seconds += member.seconds
+            whole.cpu_seconds += member.cpu_seconds
+        first = members[0]
+        return replace(
+            whole, selection=settings.select, trace=first.trace, details=first.details | whole.details
+        )
+
+    def target_columns(self, target: Target, prediction: Prediction) -> dict[str, NDArray]:
+        return super().target_columns(target, prediction) | {"spread": prediction.spread}
+
+
+def _with_forest(networks: list[Any], spec: ModelSpec, data: TrainingData, settings: FitSettings) -> Outcome:
     wall, cpu = monotonic(), process_time()
     runtime = Runtime.choose(settings)
-    model = Ensemble([member.model for member in members], Outputs(spec.targets, spec.scaling))
-    model.forest.plant(grow(data, model.outputs, settings))
+    model = Ensemble(networks, spec.outputs(), spec.kind.vectors)
+    model.forest.plant(grow(data, spec.kind, model.outputs, settings))
     runtime.place(model).eval()
-    if members:
+    if networks:
         model.shares = _best_shares(model, data.validation["valid"], runtime)
-    history, steps = [], 0
-    for number, member in enumerate(members, 1):
-        history += [line | {"member": number, "step": steps + line["step"]} for line in member.history]
-        steps += member.steps
     details = {"trees": model.forest.roots.numel(), "forest_share": model.shares[0].item()}
-    whole = Outcome(
-        model,
-        spec,
-        settings.select if members else "last",
-        steps,
-        monotonic() - wall + sum(member.seconds for member in members),
-        process_time() - cpu + sum(member.cpu_seconds for member in members),
-        history,
-        details=details,
-    )
-    return replace(whole, trace=members[0].trace, details=members[0].details | details) if members else whole
+    return Outcome(model, spec, seconds=monotonic() - wall, cpu_seconds=process_time() - cpu, details=details)
 
 
 def _best_shares(model: Ensemble, valid: Examples, runtime: Runtime) -> Tensor:

@@ -1,88 +1,109 @@
-"""From a blueprint and material to a trained model."""
+"""One network, trained by a method in the step loop. The estimators here differ in their wiring alone."""
 
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
-from numpy.typing import NDArray
+from torch import nn
 
+from recombine.estimators.base import Estimator, Outcome
+from recombine.estimators.own_backbone import check_own_backbone
 from recombine.estimators.spec import ModelSpec
-from recombine.estimators.view_selection import select_views
-from recombine.models.ensemble import Ensemble
 from recombine.models.network import Network
+from recombine.models.own import in_default_layout, running, warn_of_unused
 from recombine.models.weights import Weights
-from recombine.scoring.predictions import Prediction
+from recombine.models.wirings import AIN, Parallel
 from recombine.settings import FitSettings
-from recombine.training.batches import BatchLoader
 from recombine.training.context import TrainContext, TrainingData
-from recombine.training.generations import Generations
-from recombine.training.loop import Position, Trainer
-from recombine.training.phases import plan
+from recombine.training.generations import Generations, inherit
+from recombine.training.loop import Trainer
+from recombine.training.phases import Phase
 
 
-@dataclass
-class Outcome:
-    """`trace["rows"]` holds positions among the training rows; `details` goes into metrics.json."""
+class NetworkEstimator(Estimator):
+    takes_method = wires_any_backbone = stream_per_target = compiles = True
 
-    model: Network | Ensemble
-    spec: ModelSpec
-    selection: str
-    steps: int
-    seconds: float
-    cpu_seconds: float
-    history: list[dict[str, Any]] = field(default_factory=list)
-    trace: dict[str, NDArray] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
+    @abstractmethod
+    def wiring(self, spec: ModelSpec) -> nn.Module:
+        """A module from a batch to `Streams`."""
 
+    def build(self, spec: ModelSpec) -> Network:
+        settings = spec.settings
+        bottleneck = partial(spec.method.bottleneck, settings)
+        with running(settings.backbone) if settings.imports_code else nullcontext():
+            network = Network(
+                self.wiring(spec), bottleneck, settings, spec.targets, spec.outputs(), spec.example()
+            )
+        if settings.imports_code:
+            network.wiring.register_forward_pre_hook(in_default_layout)
+        return network
 
-def learn(
-    spec: ModelSpec,
-    data: TrainingData,
-    settings: FitSettings,
-    checkpoints: Path | None = None,
-    start: Weights | None = None,
-    member: int | None = None,
-) -> Outcome:
-    """Train and select. `checkpoints` is a folder; `start` holds weights that the first student inherits."""
-    context = TrainContext(data, settings)
-    phases = plan(settings, len(data.labelled), len(context.imitation_loader))
-    earlier = Position()
-    found: dict[str, Any] = {}
-    if settings.model == "factored":
-        spec, earlier, found = select_views(spec, context, phases[-1].steps, checkpoints)
-    generations = Generations(spec.build, context, start)
-    name = f"checkpoint-{member}" if member else "checkpoint"
-    trainer = Trainer(generations, phases, checkpoints / f"{name}.safetensors" if checkpoints else None)
-    which = f"network {member}" if member else f"seed {settings.seed}"
-    # Phases reseed torch; the caller's own random stream is handed back as it was.
-    with torch.random.fork_rng(devices=[]):
+    def phases(self, spec: ModelSpec, data: TrainingData, settings: FitSettings) -> list[Phase]:
+        return spec.method.phases(settings, len(data.labelled), len(data.train) + len(data.unlabelled or ()))
+
+    def dry_run(
+        self, spec: ModelSpec, data: TrainingData, settings: FitSettings, start: Weights | None
+    ) -> None:
+        self.phases(spec, data, settings)
+        with torch.random.fork_rng(devices=[]):
+            model = self.build(spec)
+            if settings.imports_code:
+                warn_of_unused(settings)
+                check_own_backbone(settings.backbone, partial(self.build, spec), spec.example())
+        if start:
+            inherit(model, start)
+
+    def fit(
+        self,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+        member: int | None = None,
+    ) -> Outcome:
+        """`member` numbers one of several networks in a run."""
+        generations = Generations(partial(self.build, spec), TrainContext(data, settings), start)
+        name = f"checkpoint-{member}.safetensors" if member else "checkpoint.safetensors"
+        trainer = Trainer(
+            generations, self.phases(spec, data, settings), spec.method.objective, folder and folder / name
+        )
+        which = f"network {member}" if member else f"seed {settings.seed}"
         model = trainer.run(f"{settings.model}, {settings.method}, {which}")
-    at, lineage = trainer.at, generations.lineage
-    trace = {"rows": generations.traced} | {name: tensor.numpy() for name, tensor in lineage.trace.items()}
-    details = {
-        "selected_step": lineage.best["step"]
-        if lineage.best and settings.select != "last"
-        else at.total_steps
-    }
-    if trainer.evaluator.by_loss:
-        details["selected_by"] = "loss"
-    return Outcome(
-        model,
-        spec,
-        settings.select,
-        earlier.total_steps + at.total_steps,
-        earlier.seconds + at.seconds,
-        earlier.cpu_seconds + at.cpu_seconds,
-        at.history,
-        trace,
-        details | found,
-    )
+
+        at, lineage = trainer.at, generations.lineage
+        trace = {"rows": generations.traced} | {
+            name: tensor.numpy() for name, tensor in lineage.trace.items()
+        }
+        selected = lineage.best["step"] if lineage.best and settings.select != "last" else at.total_steps
+        details = {"selected_step": selected} | ({"selected_by": "loss"} if trainer.evaluator.by_loss else {})
+        return Outcome(
+            model,
+            spec,
+            settings.select,
+            at.total_steps,
+            at.seconds,
+            at.cpu_seconds,
+            at.history,
+            trace,
+            details,
+        )
 
 
-def predict_all(model: Network | Ensemble, loader: BatchLoader) -> Prediction:
-    def answer(batch: Any) -> torch.Tensor:
-        return torch.stack([part for part in model.predict(batch) if part is not None], 1)
+class Monolithic(NetworkEstimator):
+    stream_per_target = False
 
-    model.eval()
-    return Prediction(*loader.map(answer).cpu().double().numpy().swapaxes(0, 1))
+    def wiring(self, spec: ModelSpec) -> nn.Module:
+        return Parallel(spec.backbone, 1)
+
+
+class Separate(NetworkEstimator):
+    def wiring(self, spec: ModelSpec) -> nn.Module:
+        return Parallel(spec.backbone, len(spec.targets))
+
+
+class AttributeInvariant(NetworkEstimator):
+    def wiring(self, spec: ModelSpec) -> nn.Module:
+        return AIN(spec.backbone, len(spec.targets), spec.settings.private_stages)

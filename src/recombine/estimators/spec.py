@@ -1,23 +1,22 @@
 """All that it takes to build a model again: the content of model.json."""
 
-from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import nn
 
-from recombine.core import Target
+from recombine.core import InputKind, Target
+from recombine.methods.base import Method
 from recombine.models.backbones import make_backbone
-from recombine.models.ensemble import Ensemble
-from recombine.models.factored import Factored
-from recombine.models.factored.scalar_readouts import Calibration, scalar_readout
-from recombine.models.network import Network, wire
 from recombine.models.outputs import Outputs
-from recombine.models.own import in_default_layout, running
-from recombine.models.wirings import AIN
+from recombine.registry import ESTIMATORS, INPUT_KINDS, METHODS
 from recombine.settings import ModelSettings
+from recombine.training.batches import BatchLoader
+
+if TYPE_CHECKING:
+    from recombine.estimators.base import Estimator
 
 
 @dataclass(frozen=True)
@@ -29,54 +28,38 @@ class ModelSpec:
     preparation: dict[str, Any]
     targets: list[Target]
     scaling: dict[str, list[float]] = field(default_factory=dict)
-    # Factored: for each target that is read off a position or a size, where its levels lie.
-    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    # What the estimator settled while it fitted, and needs to build the model again.
+    state: dict[str, Any] = field(default_factory=dict)
     # Of the user's own backbone: its `code_hash`.
     code: str = ""
     # The column that the inputs came from.
     input: str | None = None
 
-    def build(self) -> Network:
-        """A model with new weights, drawn from torch's random state."""
-        outputs = Outputs(self.targets, self.scaling)
-        with running(self.settings.backbone) if self.settings.imports_code else nullcontext():
-            network = Network(self._wiring(), self.settings, self.targets, outputs, self.example())
-        if self.settings.imports_code:
-            network.wiring.register_forward_pre_hook(in_default_layout)
-        for i, target in enumerate(self.targets):
-            if target.name in self.calibrations:
-                network.heads.readouts[i] = scalar_readout(target, self.calibrations[target.name])
-        return network
+    @property
+    def kind(self) -> InputKind:
+        return INPUT_KINDS[self.modality]
 
     @property
-    def members(self) -> int:
-        """How many networks stand beside the forest."""
-        return self.settings.members if self.settings.model == "ensemble" else 0
+    def estimator(self) -> "Estimator":
+        return ESTIMATORS[self.settings.model]
 
-    def assemble(self) -> Network | Ensemble:
-        """What a run's stored weights fit: one network, or a forest with its networks."""
-        if not self.settings.has_forest:
-            return self.build()
-        return Ensemble([self.build() for _ in range(self.members)], Outputs(self.targets, self.scaling))
+    @property
+    def method(self) -> Method:
+        return METHODS[self.settings.method]
 
-    def _wiring(self) -> nn.Module:
-        if self.settings.model != "factored":
-            return wire(self.settings, self.backbone, len(self.targets))
-        views = [self.settings.views.get(target.name, "whole") for target in self.targets]
-        ain = partial(AIN, self.backbone, private_stages=self.settings.private_stages)
-        return Factored(views, self.preparation["channels"], ain)
+    def build(self) -> Any:
+        """A model with new weights, drawn from torch's random state."""
+        return self.estimator.build(self)
+
+    def outputs(self) -> Outputs:
+        return Outputs(self.targets, self.scaling)
 
     def backbone(self) -> nn.Module:
-        return make_backbone(self.settings, self.modality, self.preparation)
+        return make_backbone(self.settings, self.kind, self.preparation)
 
     def example(self) -> Any:
-        """A batch of the shape that the model reads."""
-        if self.modality == "molecule":
-            from recombine.models.graphs import example_batch
-
-            return example_batch()
-        side = self.preparation["side"]
-        return torch.zeros(2, self.preparation["channels"], side, side)
+        """A batch of two, as the model reads it."""
+        return BatchLoader(self.kind.example(self.preparation), torch.device("cpu"))(np.arange(2))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -85,7 +68,7 @@ class ModelSpec:
             "preparation": self.preparation,
             "targets": [asdict(target) for target in self.targets],
             "scaling": self.scaling,
-            "gauges": self.calibrations,
+            "state": self.state,
             "code": self.code,
             "input": self.input,
         }
@@ -95,5 +78,6 @@ class ModelSpec:
         # The stored weights replace pretrained ones, so nothing needs downloading.
         settings = ModelSettings.parse(stored["settings"] | {"pretrained": False})
         targets = [Target(**target | {"levels": tuple(target["levels"])}) for target in stored["targets"]]
-        stored["calibrations"] = stored.pop("gauges")
+        if "gauges" in stored:  # the first release's place for the factored wiring's state
+            stored["state"] = {"calibrations": stored.pop("gauges")}
         return replace(cls(**stored), settings=settings, targets=targets)

@@ -1,15 +1,15 @@
-"""Growing a forest on molecules' fingerprints, keys and descriptors."""
+"""Growing a forest on each row's vector of features."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from recombine.core import Inputs, Rows
-from recombine.errors import log
-from recombine.inputs.molecules.layout import FINGERPRINT_BITS
+from recombine.core import InputKind, Inputs, Rows
+from recombine.errors import InputError, log
 from recombine.models.forest import Tree
 from recombine.models.outputs import Outputs, output_width
 from recombine.settings import FitSettings
@@ -18,19 +18,20 @@ from recombine.training.context import TrainingData
 # The trees need all their rows in memory at once, at 9 KB each.
 MOST_ROWS = 60_000
 FEWEST_TREES = 50
+MOST_FEATURES = 2**15 - 1  # a node stores its feature in 16 bits
 Floats = NDArray[np.float32]
 
 
-def grow(data: TrainingData, outputs: Outputs, settings: FitSettings) -> list[list[Tree]]:
+def grow(data: TrainingData, kind: InputKind, outputs: Outputs, settings: FitSettings) -> list[list[Tree]]:
     """Trees for each output, each grown on the rows that have its label."""
     rng = np.random.default_rng(settings.seed)
     rows = np.sort(rng.permutation(data.labelled)[:MOST_ROWS])
     if len(rows) < len(data.labelled):
         log.warning(f"The forest grows on a sample of {len(rows):,} of the {len(data.labelled):,} rows.")
-    columns = _by_feature(data.train.inputs, rows)
+    columns = _by_feature(data.train.inputs, kind, rows)
     expected = outputs.expectations(torch.tensor(data.train.labels[rows])).numpy().T
-    growers = [
-        _for_number if target.kind == "number" else _for_probability
+    growers: list[Any] = [
+        partial(_for_number, kind.sparse_features) if target.kind == "number" else _for_probability
         for target in data.targets
         for _ in range(output_width(target))
     ]
@@ -43,11 +44,15 @@ def grow(data: TrainingData, outputs: Outputs, settings: FitSettings) -> list[li
     ]
 
 
-def _by_feature(inputs: Inputs, rows: Rows) -> Floats:
+def _by_feature(inputs: Inputs, kind: InputKind, rows: Rows) -> Floats:
     """[features, rows]: a tree scans one feature at a time, which is twice as fast when it is contiguous."""
-    columns = np.empty((inputs.take(rows[:1]).vectors.shape[1], len(rows)), np.float32)
+    columns = np.empty((kind.vectors(inputs.take(rows[:1])).shape[1], len(rows)), np.float32)
+    if len(columns) > MOST_FEATURES:
+        raise InputError(
+            f"A forest reads up to {MOST_FEATURES:,} features, not {len(columns):,}. Use a network."
+        )
     for start in range(0, len(rows), 1024):
-        columns[:, start : start + 1024] = inputs.take(rows[start : start + 1024]).vectors.T
+        columns[:, start : start + 1024] = kind.vectors(inputs.take(rows[start : start + 1024])).T
     return columns
 
 
@@ -66,11 +71,11 @@ def _for_probability(vectors: Floats, labels: Floats, **options: object) -> Iter
     return (Tree.of(tree.tree_, tree.tree_.value[:, 0] @ forest.classes_) for tree in forest)
 
 
-def _for_number(vectors: Floats, labels: Floats, **options: object) -> Iterator[Tree]:
-    """On keys and descriptors alone: with the fingerprint too, it validates alike and takes far longer."""
+def _for_number(sparse: int, vectors: Floats, labels: Floats, **options: object) -> Iterator[Tree]:
+    """Without the `sparse` features: with a fingerprint too, it validates alike and takes far longer."""
     from sklearn.ensemble import ExtraTreesRegressor
 
     forest = ExtraTreesRegressor(max_features=0.3, min_samples_split=4, **options)
-    for fitted in forest.fit(vectors[:, FINGERPRINT_BITS:], labels):
+    for fitted in forest.fit(vectors[:, sparse:], labels):
         tree = Tree.of(fitted.tree_, fitted.tree_.value[:, 0, 0])
-        yield tree._replace(features=tree.features + FINGERPRINT_BITS)
+        yield tree._replace(features=tree.features + sparse)

@@ -35,6 +35,11 @@ class Array:
     def row_bytes(self) -> int:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
 
+    @property
+    def is_stack(self) -> bool:
+        """Whether each row is a map of numbers, as an image is."""
+        return len(self.shape) > 2 and self.dtype.kind in "buif"
+
     def read(self) -> NDArray:
         """The whole array, as for labels."""
         self.check_size(limits.LABEL_BYTES)

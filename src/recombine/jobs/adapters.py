@@ -11,6 +11,7 @@ from recombine.errors import InputError, unknown
 from recombine.files import PathLike
 from recombine.jobs.resolve import open_table
 from recombine.jobs.split import split
+from recombine.keywords import in_keywords
 from recombine.splits.rules import make_split
 from recombine.splits.split import PARTS
 
@@ -55,21 +56,21 @@ class CrossValidator:
         }
 
 
+@in_keywords
 def torch_dataset(data: PathLike, part: str = "train", **settings: Any) -> "torch.utils.data.Dataset":
     """One part of a split of images, as pairs of a float image [C, H, W] in 0..1 and its labels [targets].
 
     Labels are level positions (int64, -1 for a blank) where all targets are classes, else float32 (NaN).
     """
-    from recombine.training.torch_dataset import ImageView
+    from recombine.training.torch_dataset import TorchDataset
 
     if part not in PARTS:
         raise unknown("part", part, PARTS)
     dataset, chosen = open_table(data, None, settings)
-    store, rows = dataset.source.store, make_split(dataset, chosen).rows(part)
-    if store is None or store.modality != "image":
+    store, made = dataset.source.store, make_split(dataset, chosen)
+    if store is None or not dataset.kind.dense:
         raise InputError(
-            f"{dataset.source.name} holds no images. For other inputs, take `split(...).rows(part)`."
+            f"{dataset.source.name} holds no images or vectors. For other inputs, take `split(...).rows(part)`."
         )
-    return ImageView(
-        store.open(rows, store.preparation(chosen.image_size)), dataset.labels[rows], dataset.targets
-    )
+    rows, preparation = made.rows(part), store.preparation(chosen, made.rows("train"))
+    return TorchDataset(store.open(rows, preparation), dataset.labels[rows], dataset.targets)

@@ -10,10 +10,12 @@ from recombine.errors import InputError, log
 from recombine.files import PathLike, atomic
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.predictor import Inputs, Predictor
+from recombine.keywords import in_keywords
 from recombine.tables import write_table
 from recombine.tables.writing import check_ending
 
 
+@in_keywords
 def embed(
     run: PathLike,
     data: Inputs,

@@ -9,18 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from recombine.core import Rows, Target
+from recombine.core import Inputs, Rows, Target
 from recombine.errors import InputError
 from recombine.estimators.dry_run import dry_run
-from recombine.estimators.network import learn
 from recombine.estimators.spec import ModelSpec
+from recombine.keywords import in_keywords
 from recombine.models.network import Network
 from recombine.models.weights import weights_of
-from recombine.settings import FitSettings, recipes
+from recombine.registry import ESTIMATORS, INPUT_KINDS
+from recombine.settings import FitSettings
 from recombine.training.batches import Examples, batches_per_epoch
 from recombine.training.context import TrainingData
 
 
+@in_keywords
 def fit(
     backbone: nn.Module,
     inputs: Tensor,
@@ -39,12 +41,13 @@ def fit(
         model.predict(x_new).values  # [N, targets]
     """
     chosen = FitSettings.parse({"backbone": type(backbone).__name__} | settings)
-    if chosen.model not in ("monolithic", "separate", "ain"):
+    if not ESTIMATORS[chosen.model].wires_any_backbone:
         raise InputError(
             f"fit wires your backbone as monolithic, separate or ain; {chosen.model} has none to wire."
         )
+    kind = INPUT_KINDS["image" if inputs.ndim == 4 else "vector"]
     if not (chosen.epochs or chosen.steps or chosen.interaction_epochs):
-        steps = recipes.default_steps(None, batches_per_epoch(len(inputs), chosen.batch_size))
+        steps = kind.default_steps(batches_per_epoch(len(inputs), chosen.batch_size))
         chosen = chosen.model_copy(update={"steps": steps})
     train, validation = _examples(inputs, labels), _examples(*valid)
     targets = _targets(torch.cat([labels.cpu(), valid[1].cpu()]))
@@ -53,15 +56,14 @@ def fit(
     )
 
     def spec(make: Callable[[], nn.Module]) -> ModelSpec:
-        modality = "image" if inputs.ndim == 4 else "tensor"
-        return _Own(chosen, modality, {}, targets, data.scaling(), make=make, sample=inputs[:2].cpu())
+        return _Own(chosen, kind.name, {}, targets, data.scaling(), make=make, sample=inputs[:2].cpu())
 
     anew = spec(lambda: _reset(copy.deepcopy(backbone).cpu()))
     dry_run(anew, data, chosen)
     with torch.random.fork_rng(devices=[]):
         as_given = spec(lambda: copy.deepcopy(backbone).cpu()).build()
     start = {name: value for name, value in weights_of(as_given).items() if name.startswith("wiring.")}
-    model = learn(anew, data, chosen, start=start).model
+    model = anew.estimator.fit(anew, data, chosen, None, start).model
     assert isinstance(model, Network)
     return model.cpu()
 
@@ -79,7 +81,7 @@ class _Own(ModelSpec):
 
 
 @dataclass(frozen=True)
-class _Tensors:
+class _Tensors(Inputs):
     values: Tensor
 
     def __len__(self) -> int:

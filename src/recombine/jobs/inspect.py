@@ -12,11 +12,11 @@ from recombine.analysis.probing import probe_substructures
 from recombine.core import Dataset, Rows, Store
 from recombine.errors import InputError
 from recombine.files import PathLike, read_json, write_json
-from recombine.inputs.images.store import ImageStore
-from recombine.inputs.molecules import MoleculeStore
+from recombine.inputs.molecules import with_structures
 from recombine.jobs.predictor import Predictor
 from recombine.jobs.report import report
 from recombine.jobs.resolve import open_table
+from recombine.keywords import in_keywords
 from recombine.page import inspection
 from recombine.page.inspection import Findings
 from recombine.splits.grid import combination_ids
@@ -28,6 +28,7 @@ LADDER_ROWS = 10_000
 Embed = Callable[[Rows], NDArray]
 
 
+@in_keywords
 def inspect(
     run: PathLike, *, data: PathLike | None = None, device: str = "auto", trust_code: bool = False
 ) -> Findings:
@@ -54,9 +55,12 @@ def inspect(
         findings["notes"].append(
             "Topographic similarity and the ladder need --factors, and this run has none."
         )
-    if isinstance(store, MoleculeStore) and store.has_structures:
+    if molecules := with_structures(store):
         probes = probe_substructures(
-            store, lambda rows: embed(rows).reshape(len(rows), -1), split.rows("valid"), split.rows("test")
+            molecules,
+            lambda rows: embed(rows).reshape(len(rows), -1),
+            split.rows("valid"),
+            split.rows("test"),
         )
         if probes["roc_auc"]:
             findings["probing"] = probes
@@ -72,10 +76,10 @@ def _own_data(folder: Path, data: PathLike | None) -> tuple[Dataset, Split, Stor
         dataset, _ = open_table(data, folder / "config.toml", {"split": folder / "split.csv"})
         split, store = read_split(folder / "split.csv", dataset), dataset.source.store
         if store is None:
-            raise InputError(f"{dataset.source.name} holds no images or molecules.")
+            raise InputError(f"{dataset.source.name} holds no inputs.")
         seen = read_json(folder / "evidence.json").get("images")
-        if seen and isinstance(store, ImageStore) and seen != store.glimpse():
-            raise InputError(f"{dataset.source.name} holds other images.")
+        if seen and seen != store.glimpse():
+            raise InputError(f"{dataset.source.name} holds other {dataset.kind.name}s.")
     except InputError as error:
         raise InputError(
             f"inspect needs the data as {folder} was trained on it; if that has moved, name it with --data. {error}"

@@ -10,18 +10,16 @@ from recombine.data import read_source
 from recombine.errors import InputError, listed, log
 from recombine.estimators.dry_run import dry_run
 from recombine.estimators.spec import ModelSpec
-from recombine.inputs.molecules.store import MoleculeStore, needed_by
-from recombine.jobs.runs import read_weights
+from recombine.estimators.storage import read_weights
 from recombine.models.code_hash import code_hash
-from recombine.settings import DataSettings, Settings, recipes
+from recombine.registry import ESTIMATORS
+from recombine.settings import DataSettings, Settings
 from recombine.splits.grid import with_validation
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part, Split
 from recombine.training.batches import Examples, batches_per_epoch
 from recombine.training.context import TrainingData
 from recombine.training.runtime import Runtime
-
-FAINT = 20
 
 
 class Job:
@@ -32,20 +30,16 @@ class Job:
             split, settings = settle(dataset, settings)
         store = dataset.source.store
         assert store is not None
-        self.dataset, self.split, self.settings = dataset, split, settings
+        self.dataset, self.store, self.split, self.settings = dataset, store, split, settings
         self.runtime = Runtime.choose(settings)
-        preparation = store.preparation(settings.image_size)
-        if settings.has_forest and isinstance(store, MoleculeStore):
-            preparation["vectors"] = True
-        self.molecules = store if isinstance(store, MoleculeStore) and store.has_structures else None
-        if self.molecules:
-            self.molecules.prepare(*needed_by(preparation), "fingerprint")
+        kind, estimator = dataset.kind, ESTIMATORS[settings.model]
+        preparation = estimator.preparation(store.preparation(settings, split.rows("train")))
+        kind.prepare(store, preparation)
         self.rows = {
             part: rows for part in ("train", "valid", "valid-ood", "test") if len(rows := split.rows(part))
         }
         self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
-        if store.modality == "image":
-            _warn_if_faint(self.inputs["train"])
+        kind.check(self.inputs["train"])
         validation = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]
         self.data = TrainingData(
             dataset.targets,
@@ -96,21 +90,12 @@ class Job:
         return source.store.open(rows[~leaking], preparation)
 
 
-def _warn_if_faint(images: Inputs) -> None:
-    pixels = images.take(np.unique(np.linspace(0, len(images) - 1, 64, dtype=np.int64)))
-    if pixels.max() - pixels.min() < FAINT:
-        log.warning(
-            f"The images are nearly blank: as read, their pixels span only {pixels.min()} to {pixels.max()} of 255. "
-            "16-bit files count up to 65,535, and what is transparent is laid on white. Rescale or flatten them."
-        )
-
-
 def settle(dataset: Dataset, settings: Settings) -> tuple[Split, Settings]:
     """The split, and the default length that follows from it."""
     split = _with_validation_rows(make_split(dataset, settings), dataset, settings)
     if not (settings.epochs or settings.steps or settings.interaction_epochs):
         batches = batches_per_epoch(split.counts["train"], settings.batch_size)
-        settings = settings.model_copy(update={"steps": recipes.default_steps(dataset.modality, batches)})
+        settings = settings.model_copy(update={"steps": dataset.kind.default_steps(batches)})
     return split, settings
 
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from recombine.errors import log
-from recombine.estimators.network import predict_all
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.predictor import Block, Inputs, Predictor
+from recombine.keywords import in_keywords
 from recombine.tables import write_table
 
 
+@in_keywords
 def predict(
     run: PathLike,
     data: Inputs,
@@ -45,7 +45,7 @@ def predict(
 def _tables(predictor: Predictor, blocks: Iterator[Block]) -> Iterator[pd.DataFrame]:
     rows = failed = 0
     for block in blocks:
-        ours = _predicted_columns(predictor, block) | {"error": block.errors}
+        ours = predictor.columns(block) | {"error": block.errors}
         own = _out_of_the_way(block.frame, {"row", *ours})
         yield pd.concat(
             [pd.Series(own.index, own.index, name="row"), own, pd.DataFrame(ours, own.index)], axis=1
@@ -63,25 +63,3 @@ def _out_of_the_way(frame: pd.DataFrame, ours: set[str]) -> pd.DataFrame:
             free = f"input_{free}"
         frame = frame.rename(columns={name: free})
     return frame
-
-
-def _predicted_columns(predictor: Predictor, block: Block) -> dict[str, np.ndarray]:
-    targets = predictor.spec.targets
-    values, confidence, spread = np.full((3, len(block.frame), len(targets)), np.nan)
-    if block.loader:
-        predicted = predict_all(predictor.model, block.loader)
-        values[block.readable], confidence[block.readable] = predicted.values, predicted.confidence
-        spread[block.readable] = predicted.spread
-    columns = {}
-    for i, target in enumerate(targets):
-        if target.kind == "class":
-            labels = np.array([*target.levels, ""], object)
-            columns[f"pred_{target.name}"] = labels[np.nan_to_num(values[:, i], nan=-1).astype(int)]
-            columns[f"confidence_{target.name}"] = confidence[:, i].round(6)
-        else:
-            columns[f"pred_{target.name}"] = values[:, i]
-        if predictor.spec.settings.model == "ensemble":
-            columns[f"spread_{target.name}"] = spread[:, i]
-    if predictor.neighbours:
-        columns["nearest_similarity"] = predictor.nearest_similarity(block).astype(float).round(4)
-    return columns

@@ -1,28 +1,30 @@
 """A stored model, applied to new inputs a block at a time."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from recombine.core import Rows, Source, Store
 from recombine.data.sources import stream_source, table_source
-from recombine.errors import InputError
+from recombine.errors import InputError, blaming
+from recombine.estimators.storage import load_model, read_memory
 from recombine.files import PathLike
-from recombine.inputs.molecules.store import MoleculeStore, needed_by
 from recombine.jobs.resolve import Data
-from recombine.jobs.runs import load_model, read_neighbours
+from recombine.scoring.predictions import Prediction
 from recombine.settings import DataSettings, FitSettings
 from recombine.tables import as_table
 from recombine.training.batches import BatchLoader
 from recombine.training.runtime import Runtime
 
 BLOCK_ROWS = 8192
-# Besides DATA: SMILES, or the paths of images.
-Inputs: TypeAlias = Data | pd.Series | list | tuple
+# Besides DATA: SMILES, vectors, or images and their paths.
+Inputs: TypeAlias = Data | pd.Series | list | tuple | np.ndarray | Image.Image
 
 
 @dataclass(frozen=True)
@@ -48,29 +50,37 @@ class Predictor:
         model, self.spec = load_model(Path(run), trust_code)
         self.runtime = Runtime.choose(FitSettings(device=device, backbone=self.spec.settings.backbone))
         self.model = self.runtime.place(model)
-        self.neighbours = read_neighbours(Path(run))
+        self.run, self.memory = run, read_memory(Path(run))
 
-    def nearest_similarity(self, block: Block) -> np.ndarray:
-        """Each molecule's similarity to the nearest one in training."""
-        if self.neighbours and isinstance(block.store, MoleculeStore) and block.store.has_structures:
-            return self.neighbours.nearest(block.store.packed("fingerprint"), block.rows)
-        return np.full(len(block.rows), np.nan)
+    def columns(self, block: Block) -> dict[str, np.ndarray]:
+        """The block's predictions, and how familiar its inputs are."""
+        estimator = self.spec.estimator
+        parts = np.full((len(Prediction._fields), len(block.rows), len(self.spec.targets)), np.nan)
+        for part, found in zip(
+            parts, estimator.predict(self.model, block.loader) if block.loader else (), strict=False
+        ):
+            part[block.readable] = found
+        with blaming(f"model.safetensors in {Path(self.run)} is damaged"):
+            familiarity = self.spec.kind.familiarity(block.store, block.rows, self.memory)
+        return estimator.columns(self.spec, Prediction(*parts)) | familiarity
 
-    def blocks(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Block]:
+    def _sources(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Source]:
         usual = self.spec.input
-        if isinstance(data, pd.Series | list | tuple):
-            input = "smiles" if self.spec.modality == "molecule" else "path"
-            data = pd.DataFrame({input: list(data)})
+        if isinstance(data, str | os.PathLike):
+            settings = DataSettings.parse({"data": data, "input": input, "pattern": pattern})
+            return stream_source(settings, BLOCK_ROWS, usual)
         if isinstance(data, pd.DataFrame):
             frame = as_table(data)
-            sources = iter(
+            return iter(
                 [table_source(frame, None, input or (usual if usual in frame else None), cache=False)]
             )
-        else:
-            settings = DataSettings.parse({"data": data, "input": input, "pattern": pattern})
-            sources = stream_source(settings, BLOCK_ROWS, usual)
+        if isinstance(data, Sized) and not len(data):
+            raise InputError("There is nothing to predict: the inputs are empty.")
+        return iter([self.spec.kind.from_values(data)])
+
+    def blocks(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Block]:
         done = 0
-        for source in sources:
+        for source in self._sources(data, input, pattern):
             store = self._store_of(source)
             for start in range(0, len(source.frame), BLOCK_ROWS):
                 rows = np.arange(start, min(start + BLOCK_ROWS, len(source.frame)))
@@ -78,17 +88,16 @@ class Predictor:
             done += len(source.frame)
 
     def _store_of(self, source: Source) -> Store:
-        modality = self.spec.modality
-        if source.store is None or source.store.modality != modality:
-            column = "SMILES" if modality == "molecule" else "image paths"
+        kind = self.spec.kind
+        if source.store is None or source.store.modality != kind.name:
             raise InputError(
-                f"This model reads {modality}s, and {source.name} holds none. Name the column of {column} with --input."
+                f"This model reads {kind.name}s, and {source.name} holds none. "
+                f"Name the column of {kind.cells} with --input."
             )
         return source.store
 
     def _block(self, frame: pd.DataFrame, store: Store, rows: Rows) -> Block:
-        if isinstance(store, MoleculeStore) and store.has_structures:
-            store.prepare(*needed_by(self.spec.preparation), "fingerprint")
+        self.spec.kind.prepare(store, self.spec.preparation)
         problems = store.problems(rows)
         errors = np.array([problems.get(row, "") for row in rows.tolist()], object)
         readable = rows[errors == ""]

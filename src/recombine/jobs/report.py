@@ -3,14 +3,17 @@
 from pathlib import Path
 
 from recombine.errors import InputError, blaming, listed
-from recombine.files import PathLike, write_text
+from recombine.files import PathLike, write_json, write_text
+from recombine.keywords import in_keywords
 from recombine.page.published import read_published
 from recombine.page.render import render
 from recombine.page.results import read_results
+from recombine.page.study_file import STUDY_FILE, stored_baseline
 from recombine.page.summary import summarize
 from recombine.tables import write_table
 
 
+@in_keywords
 def report(
     *folders: PathLike,
     out: PathLike | None = None,
@@ -29,12 +32,15 @@ def report(
         raise InputError("Name at least one run or study folder.")
     with blaming(f"No page can be made of {listed(paths)}: a file there may be damaged"):
         results = read_results(paths)
+        baseline = baseline or (stored_baseline(paths[0]) if len(paths) == 1 else None)
         summary = summarize(results, baseline)
-        html = render(summary, results, read_published(published), baseline)
+        html = render(summary, results, read_published(published))
     page = Path(out) if out is not None else paths[0] if len(paths) == 1 else Path()
     if page.suffix.lower() not in (".html", ".htm") or page.is_dir():
         page /= "report.html"
     write_text(page, html)
+    if page == paths[0] / "report.html" and (paths[0] / STUDY_FILE).exists():
+        write_json(paths[0] / STUDY_FILE, {"baseline": baseline})
     if summary.comparisons and (len(paths) > 1 or (paths[0] / "results.csv").exists()):
         write_table(summary.frame(), page.with_name("summary.csv"))
         write_text(page.with_name("summary.md"), summary.markdown())

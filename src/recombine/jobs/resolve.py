@@ -9,10 +9,11 @@ import pandas as pd
 from recombine.core import Dataset
 from recombine.data import load, require_targets
 from recombine.data.sources import is_set_name
-from recombine.errors import InputError
+from recombine.errors import InputError, untrusted
 from recombine.files import PathLike
-from recombine.inputs.molecules import MoleculeStore
-from recombine.settings import DataSettings, Settings, TableSettings, presets, recipes
+from recombine.registry import INPUT_KINDS, METHODS
+from recombine.settings import DataSettings, Settings, TableSettings
+from recombine.settings.data import EDITION
 from recombine.settings.layers import PATHS, gather, is_name, merge
 from recombine.splits.rules import default_rule
 from recombine.splits.storage import read_record
@@ -35,13 +36,6 @@ def anchor(given: dict[str, Any]) -> dict[str, Any]:
     """Make paths absolute, so that they hold in another folder and on another worker."""
     paths = [name for name in given.keys() & PATHS if not (name != "split" and _names_a_set(given[name]))]
     return given | {name: str(Path(given[name]).expanduser().resolve()) for name in paths}
-
-
-def untrusted(where: object, backbone: str) -> InputError:
-    return InputError(
-        f"{where} names the backbone {backbone}, and building it runs that code. "
-        "If you trust it, add --trust-code."
-    )
 
 
 def _names_a_set(data: str) -> bool:
@@ -77,20 +71,21 @@ class Resolver:
         self._opened: dict[str, tuple[Dataset, dict[str, Any]]] = {}
 
     def __call__(self, given: dict[str, Any]) -> tuple[Dataset, Settings]:
+        given = {"edition": EDITION} | given
         dataset, settled = self._open(given)
-        preset = presets.paper(dataset.source.preset, dataset.modality, given) if given.get("preset") else {}
+        if dataset.source.store is None:
+            cells = " or ".join(kind.cells for kind in INPUT_KINDS.values())
+            raise InputError(
+                f"{dataset.source.name} has no column of {cells} to train on. Name it with --input."
+            )
+        preset = dataset.kind.preset(dataset, given) if given.get("preset") else {}
         if preset.keys() & DataSettings.model_fields:
             dataset, settled = self._open(merge(preset, given))
-        if dataset.source.store is None:
-            raise InputError(
-                f"{dataset.source.name} has no column of image paths or SMILES to train on. Name it with --input."
-            )
         require_targets(dataset)
         if preset and "max_rows" not in given:
             settled = settled | {"max_rows": None}
         asked = merge(settled, preset, given, _data_settings(settled))
-        recipe = recipes.recipe(dataset.modality, {target.kind for target in dataset.targets}, asked)
-        return dataset, Settings.parse(merge(recipe, _implied(dataset, asked), asked))
+        return dataset, Settings.parse(merge(_defaults(dataset, asked), asked))
 
     def _open(self, given: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         key = json.dumps({name: given[name] for name in given.keys() & READING}, sort_keys=True)
@@ -103,15 +98,11 @@ def _data_settings(settled: dict[str, Any]) -> dict[str, Any]:
     return {name: settled[name] for name in settled.keys() & DataSettings.model_fields}
 
 
-def _implied(dataset: Dataset, asked: dict[str, Any]) -> dict[str, Any]:
-    """Defaults that follow from other settings."""
+def _defaults(dataset: Dataset, asked: dict[str, Any]) -> dict[str, Any]:
+    """The kind's recipe, and over it what follows from other settings."""
     implied: dict[str, Any] = {"rule": default_rule(dataset, asked.get("task"))}
-    store = dataset.source.store
-    if isinstance(store, MoleculeStore) and not store.has_structures:
-        implied["model"] = "monolithic"  # a forest needs fingerprints
     if asked.get("select") in ("ood", "wio"):
         implied["valid_ood"] = "random"
-    if asked.get("method") == "given-g" and dataset.factors:
-        implied["groups"], implied["sem_norm"] = len(dataset.factors), False
-        implied["values"] = max(2, *(len(factor.levels) for factor in dataset.factors))
-    return implied
+    if "method" in asked:
+        implied |= METHODS[asked["method"]].defaults(dataset)
+    return merge(dataset.kind.recipe(dataset, asked), implied)

@@ -14,6 +14,7 @@ from recombine.files import PathLike, write_json
 from recombine.jobs.folders import refuse_strangers
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
+from recombine.keywords import in_keywords
 from recombine.labels.levels import match_levels
 from recombine.labels.targets import as_answers
 from recombine.scoring.measures import Measures, measure
@@ -29,6 +30,7 @@ MOST_MOVED = 0.05  # standardizing SMILES may turn a few into their duplicates
 SCORED = ("valid", "valid-ood", "test")
 
 
+@in_keywords
 def score(
     data: Data | None = None,
     *,
@@ -78,7 +80,7 @@ def score(
             raise InputError(f"{folder} holds a run or a study. Choose another --out.")
         if not (folder / "evidence.json").exists():  # else an earlier score is there, which this one replaces
             refuse_strangers(folder, chosen.split)
-        preparation = store.preparation(chosen.image_size) if store else None
+        preparation = store.preparation(chosen, made.rows("train")) if store else None
         write_json(folder / "evidence.json", gather(dataset, made, predicted, preparation=preparation))
         store_split(folder / "split.csv", made, dataset, chosen)
         write_json(folder / "metrics.json", measures)

@@ -8,6 +8,7 @@ from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.resolve import Data, open_table
+from recombine.keywords import in_keywords
 from recombine.settings import TableSettings
 from recombine.splits.audit import audit_split
 from recombine.splits.rules import make_split
@@ -15,6 +16,7 @@ from recombine.splits.split import Split
 from recombine.splits.storage import read_record, write_split
 
 
+@in_keywords
 def split(
     data: Data | None = None,
     *,
@@ -45,6 +47,7 @@ def split(
     return made
 
 
+@in_keywords
 def audit(
     data: Data | None = None, *, split: PathLike, config: PathLike | None = None, **settings: Any
 ) -> dict[str, Any]:

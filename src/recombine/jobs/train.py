@@ -11,21 +11,21 @@ import torch
 
 from recombine.core import Dataset
 from recombine.errors import InputError, listed
-from recombine.estimators.ensemble import learn_ensemble
-from recombine.estimators.network import learn
 from recombine.files import PathLike, digest, read_json, remove, write_json
 from recombine.jobs.folders import claim, new_folder, refuse_strangers
 from recombine.jobs.job import Job, settle
 from recombine.jobs.recording import record
 from recombine.jobs.resolve import Resolver, ask
-from recombine.jobs.runs import Run
 from recombine.jobs.split import store_split
+from recombine.keywords import in_keywords
 from recombine.models.code_hash import code_hash
+from recombine.runs import Run
 from recombine.settings import Settings
-from recombine.settings.layers import read_config, write_config
+from recombine.settings.layers import edition_of, read_config, write_config
 from recombine.training.runtime import Runtime
 
 
+@in_keywords
 def train(
     data: PathLike | None = None,
     *,
@@ -38,8 +38,9 @@ def train(
 
     recombine.train("sprites", model="ain", out="runs/ain").metrics["test"]["exact_match"]
     """
-    dataset, resolved = Resolver()(ask(config, settings | {"data": data}, trust_code))
-    return train_resolved(dataset, resolved, Path(out) if out is not None else new_folder(resolved.data))
+    given = ask(config, settings | {"data": data}, trust_code)
+    folder = Path(out) if out is not None else new_folder(given.get("data"))
+    return train_resolved(*Resolver()({"edition": edition_of(folder)} | given), folder)
 
 
 def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
@@ -62,8 +63,7 @@ def _carry_out(job: Job, folder: Path, fingerprint: str) -> None:
         write_json(folder / "environment.json", _environment(job.runtime) | stamps)
         write_config(folder / "config.toml", job.settings.identity())
         store_split(folder / "split.csv", job.split, job.dataset, job.settings)
-        learner = learn_ensemble if job.settings.has_forest else learn
-        outcome = learner(job.spec, job.data, job.settings, folder, job.start)
+        outcome = job.spec.estimator.fit(job.spec, job.data, job.settings, folder, job.start)
         record(job, outcome, folder)
         for checkpoint in folder.glob("checkpoint*.safetensors"):
             remove(checkpoint)
@@ -73,7 +73,8 @@ def _refuse_other_run(folder: Path, settings: Settings, fingerprint: str) -> Non
     if not (folder / "config.toml").exists():
         refuse_strangers(folder, settings.split)
         return
-    there, here = Settings.parse(read_config(folder / "config.toml")).identity(), settings.identity()
+    there = Settings.parse({"edition": 1} | read_config(folder / "config.toml")).identity()
+    here = settings.identity()
     # Files may have moved; the fingerprint tells whether their contents are the same.
     differing = [
         name for name in there | here if there.get(name) != here.get(name) and name not in ("data", "split")

@@ -1,15 +1,16 @@
-"""A forest on fingerprints beside some graph networks. With no network, it is `--model forest`."""
+"""A forest beside some networks. With no network, it is `--model forest`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from recombine.errors import InputError
-from recombine.inputs.molecules import Graphs
 from recombine.models.forest import Forest
 from recombine.models.network import Network
-from recombine.models.outputs import Outputs, Prediction
+from recombine.models.outputs import Outputs
+from recombine.scoring.predictions import Prediction
 
 
 class Ensemble(nn.Module):
@@ -17,41 +18,30 @@ class Ensemble(nn.Module):
 
     shares: Tensor
 
-    def __init__(self, networks: Sequence[nn.Module], outputs: Outputs) -> None:
+    def __init__(
+        self, networks: Sequence[nn.Module], outputs: Outputs, vectors: Callable[[Any], Tensor]
+    ) -> None:
+        """`vectors` takes from a batch what the forest reads."""
         super().__init__()
         self.forest, self.networks, self.outputs = Forest(), nn.ModuleList(networks), outputs
+        self.vectors = vectors
         self.register_buffer("shares", torch.full([1 + len(networks)], 1 / (1 + len(networks))))
 
-    def opinions(self, batch: Graphs) -> Tensor:
+    def opinions(self, batch: Any) -> Tensor:
         """What each member expects, [members, B, outputs]."""
-        opinions = torch.stack([self.forest(batch.vectors), *(net(batch).float() for net in self.networks)])
-        forest, networks = opinions[:1], opinions[1:]
-        binary = self.outputs.columns[self.outputs.binary]
-        networks[..., binary] = networks[..., binary].sigmoid()
+        forest = self.forest(self.vectors(batch))
         for levels in self.outputs.classes.values():
-            networks[..., levels] = networks[..., levels].softmax(-1)
-            forest[..., levels] = nn.functional.normalize(forest[..., levels] + 1e-9, p=1, dim=-1)
-        return opinions
+            forest[:, levels] = nn.functional.normalize(forest[:, levels] + 1e-9, p=1, dim=-1)
+        return torch.stack([forest, *(self.outputs.activate(net(batch).float()) for net in self.networks)])
 
-    def predict(self, batch: Graphs) -> Prediction:
-        return self.combine(self.opinions(batch), self.shares)
-
-    def combine(self, opinions: Tensor, shares: Tensor) -> Prediction:
-        """The weighted mean in the user's units, and how far the members differ about it."""
-        opinions, shares = opinions.cpu().double(), shares.cpu().double()
+    @torch.no_grad()
+    def predict(self, batch: Any) -> Prediction:
+        """The weighted mean, and how far the members differ about it."""
+        opinions, shares = self.opinions(batch).cpu().double(), self.shares.cpu().double()
         expected = torch.einsum("m,mbo->bo", shares / shares.sum(), opinions)
-        columns = self.outputs.columns.cpu().repeat(len(expected), 1)
-        for target, levels in self.outputs.classes.items():
-            columns[:, target] += expected[:, levels].argmax(1)
-        mean, deviation = torch.tensor(self.outputs.scaling, dtype=torch.float64).T
-        values = expected.gather(1, columns) * deviation + mean
-        confidence = torch.full_like(values, torch.nan)
-        for target, levels in self.outputs.classes.items():
-            confidence[:, target], values[:, target] = expected[:, levels].max(1)
-        spread = opinions.std(0).gather(1, columns) * deviation if self.networks else None
-        return Prediction(values, confidence, spread)
+        return self.outputs.read(expected, opinions.std(0) if self.networks else None)
 
-    def embed(self, batch: Graphs) -> Tensor:
+    def embed(self, batch: Any) -> Tensor:
         """The first network's representation."""
         if not self.networks:
             raise InputError(

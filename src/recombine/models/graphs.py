@@ -35,18 +35,6 @@ def graph_backbone(name: str, width: int = 300, depth: int = 5, dropout: float =
     return nn.Sequential(Stem(width, normalized=gcn, virtual=virtual), *layers, Pooling())
 
 
-def example_batch() -> Graphs:
-    """Two molecules of two atoms each."""
-    return Graphs(
-        atoms=torch.zeros(4, len(ATOM_SLOTS), dtype=torch.long),
-        sources=torch.tensor([0, 1, 2, 3]),
-        targets=torch.tensor([1, 0, 3, 2]),
-        bonds=torch.zeros(4, dtype=torch.long),
-        owners=torch.tensor([0, 0, 1, 1]),
-        sizes=torch.tensor([2, 2]),
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Links:
     """A batch's structure as sparse matrices, made once and used by every layer. M counts the messages."""

@@ -8,8 +8,8 @@ from recombine.models.convolution import Convolution
 
 
 def mlp(channels: int, side: int, width: int = 256, depth: int = 3) -> nn.Sequential:
-    stem = nn.Sequential(nn.Flatten(), *_dense(channels * side * side, width))
-    return nn.Sequential(stem, *(_dense(width, width) for _ in range(depth - 1)))
+    stem = nn.Sequential(nn.Flatten(), *dense(channels * side * side, width))
+    return nn.Sequential(stem, *(dense(width, width) for _ in range(depth - 1)))
 
 
 def cnn4(channels: int, side: int, width: int = 32) -> nn.Sequential:
@@ -70,5 +70,5 @@ def _conv(before: int, after: int, kernel: int, stride: int = 1, padding: int | 
     return nn.Sequential(Convolution(before, after, kernel, stride, padding), nn.BatchNorm2d(after))
 
 
-def _dense(before: int, after: int) -> nn.Sequential:
+def dense(before: int, after: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU(inplace=True))

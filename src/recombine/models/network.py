@@ -3,25 +3,32 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from recombine.core import Target
 from recombine.errors import InputError
-from recombine.models.bottlenecks import SEM, Gaussian
-from recombine.models.outputs import Outputs, Prediction
+from recombine.models.bottlenecks import SEM
+from recombine.models.outputs import Outputs
 from recombine.models.own import running
 from recombine.models.readouts import Heads
-from recombine.models.wirings import AIN, Parallel, Streams
+from recombine.models.wirings import Streams
+from recombine.scoring.predictions import Prediction
 from recombine.settings import ModelSettings
 
 
 class Network(nn.Module):
-    """Maps a batch to outputs [B, outputs]. `example` is any batch of two; it shows how wide the features are."""
+    """Maps a batch to outputs [B, outputs].
+
+    `bottleneck` takes a stream's width, and gives a module and the width that comes out of it.
+    `example` is any batch of two; it shows how wide the streams are.
+    """
 
     def __init__(
         self,
         wiring: nn.Module,
+        bottleneck: Callable[[int], tuple[nn.Module, int]],
         settings: ModelSettings,
         targets: Sequence[Target],
         outputs: Outputs,
@@ -30,7 +37,7 @@ class Network(nn.Module):
         super().__init__()
         self.wiring, self.outputs = wiring, outputs
         streams = _try_out(wiring, example, settings.backbone)
-        made = [_bottleneck(settings, features.shape[1]) for features in streams.features]
+        made = [bottleneck(features.shape[1]) for features in streams.features]
         self.bottlenecks = nn.ModuleList(module for module, _ in made)
         self.heads = Heads(settings.readout, [width for _, width in made], targets)
         private = [features.shape[1] for features in streams.private]
@@ -55,28 +62,21 @@ class Network(nn.Module):
         return torch.cat([sem.logits(x) for sem, x in pairs if isinstance(sem, SEM)], 1).float()
 
     def predict(self, batch: Any) -> Prediction:
-        return self.outputs.decode(self(batch))
+        """In the user's units, on the CPU. Gradients are kept only for a batch that asks for them."""
+        with torch.set_grad_enabled(torch.is_grad_enabled() and getattr(batch, "requires_grad", False)):
+            return self.outputs.decode(self(as_batch(batch)))
 
 
-def wire(settings: ModelSettings, backbone: Callable[[], nn.Module], targets: int) -> nn.Module:
-    if settings.model == "ain":
-        return AIN(backbone, targets, settings.private_stages)
-    return Parallel(backbone, targets if settings.model == "separate" else 1)
-
-
-def _bottleneck(settings: ModelSettings, features: int) -> tuple[nn.Module, int]:
-    """The method's bottleneck, and the width of what comes out of it."""
-    width = settings.groups * settings.values
-    match settings.method:
-        case "baseline-plus":
-            return nn.Linear(features, width), width
-        case "sem" | "sem-il" | "given-g":
-            return SEM(
-                features, settings.groups, settings.values, settings.temperature, settings.sem_norm
-            ), width
-        case "beta-vae":
-            return Gaussian(features, settings.latents), settings.latents
-    return nn.Identity(), features
+def as_batch(inputs: Any) -> Any:
+    """NumPy and pandas as a tensor, in the precision of a network's weights. Anything else is left alone."""
+    if not hasattr(inputs, "__array__") or isinstance(inputs, Tensor):
+        return inputs
+    try:
+        tensor = torch.tensor(np.asarray(inputs, np.float32 if np.asarray(inputs).dtype == object else None))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The inputs must all be numbers ({error}). Encode any text first.") from error
+    # Whole numbers in an array may be tokens; in a table they are measurements.
+    return tensor.float() if tensor.is_floating_point() or hasattr(inputs, "columns") else tensor
 
 
 def _try_out(wiring: nn.Module, example: Any, name: str) -> Streams:

@@ -2,23 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from recombine.core import Target
+from recombine.scoring.predictions import Prediction
 
 BLANK = -1
-
-
-class Prediction(NamedTuple):
-    """A batch's predictions, each [B, targets]; see `Prediction`."""
-
-    values: Tensor
-    confidence: Tensor
-    spread: Tensor | None = None
 
 
 def output_width(target: Target) -> int:
@@ -80,13 +72,27 @@ class Outputs(nn.Module):
                 total = total + (costs * known[:, kind]).sum() / known[:, kind].sum().clamp(min=1)
         return total
 
-    def decode(self, outputs: Tensor) -> Prediction:
-        """Predictions in the user's units, as float64 on the CPU."""
-        outputs = outputs.cpu().double()
+    def activate(self, outputs: Tensor) -> Tensor:
+        """What outputs [..., outputs] expect: probabilities for logits, and standardized numbers as they are."""
+        expected, binary = outputs.clone(), self.columns[self.binary].to(outputs.device)
+        expected[..., binary] = outputs[..., binary].sigmoid()
+        for levels in self.classes.values():
+            expected[..., levels] = outputs[..., levels].softmax(-1)
+        return expected
+
+    def read(self, expected: Tensor, spread: Tensor | None = None) -> Prediction:
+        """Expectations, and their spread, in the user's units. Both are float64 [B, outputs] on the CPU."""
         mean, deviation = torch.tensor(self.scaling, dtype=torch.float64).T
-        values = outputs[:, self.columns.cpu()] * deviation + mean
-        values[:, self.binary.cpu()] = values[:, self.binary.cpu()].sigmoid()
+        columns = self.columns.cpu()
+        values = expected[:, columns] * deviation + mean
         confidence = torch.full_like(values, torch.nan)
-        for i, columns in self.classes.items():
-            confidence[:, i], values[:, i] = outputs[:, columns].softmax(1).max(1)
-        return Prediction(values, confidence)
+        for i, levels in self.classes.items():
+            confidence[:, i], values[:, i] = expected[:, levels].max(1)
+        if spread is not None:
+            chosen = columns + torch.where(confidence.isnan(), 0, values).long()
+            spread = spread.gather(1, chosen) * deviation
+        return Prediction(values, confidence, spread)
+
+    def decode(self, outputs: Tensor) -> Prediction:
+        """A network's predictions."""
+        return self.read(self.activate(outputs.cpu().double()))

@@ -13,11 +13,14 @@ from recombine.errors import unknown
 from recombine.page.results import MEASURE, PROBLEM, is_setting
 from recombine.scoring.measures import LOWER_IS_BETTER, headline
 from recombine.scoring.statistics import Estimate, estimate, paired_difference, pareto_front
+from recombine.settings import ModelSettings
 
 Line = dict[str, Any]
 Item = TypeVar("Item")
 # These read well without their setting's name.
 AXES = ("model", "method", "backbone")
+# What a run is unless it says otherwise.
+PLAIN = {name: ModelSettings.model_fields[name].default for name in AXES}
 
 
 @dataclass(eq=False)
@@ -147,7 +150,7 @@ def _variants(runs: list[Line], settings: list[str]) -> list[Variant]:
     ]
     axes = [name for name in AXES if len({_key(group[0], [name]) for group in groups} - {("",)}) > 1]
     if not axes:
-        axes = ["model"] if groups[0][0].get("method", "baseline") == "baseline" else ["method"]
+        axes = ["model"] if groups[0][0].get("method", PLAIN["method"]) == PLAIN["method"] else ["method"]
     variants = []
     for family in grouped(groups, lambda group: _key(group[0], axes)):
         details = _tell_apart([group[0] for group in family], settings)

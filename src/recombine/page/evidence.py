@@ -1,6 +1,5 @@
 """What the page needs of the data and the predictions, so that it can be rebuilt without them."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,7 @@ from numpy.typing import NDArray
 
 from recombine.core import Dataset, Rows, Target
 from recombine.files import digest
-from recombine.inputs.images.store import ImageStore
-from recombine.page import pictures, plot_data, wording
+from recombine.page import plot_data, wording
 from recombine.scoring.predictions import Prediction
 from recombine.splits.split import Part, Split
 
@@ -24,20 +22,19 @@ def gather(
     predictions: Prediction,
     *,
     preparation: dict[str, Any] | None = None,
-    similarity: NDArray | None = None,
-    attention: Callable[[NDArray], NDArray | None] | None = None,
+    familiarity: dict[str, NDArray] | None = None,
 ) -> dict[str, Any]:
     """The contents of evidence.json.
 
-    `predictions` and `similarity` have a line for every row of the table. Without `preparation` no image is
-    opened. `attention` maps uint8 images [B, H, W, C] to masks [B, H, W].
+    `predictions` has a line for every row of the table, and `familiarity` one for each test row. Without
+    `preparation` no input is drawn.
     """
     test, source = split.rows("test"), dataset.source
     errors, error_name = _row_errors(dataset, predictions.values)
     used = np.flatnonzero(split.parts != Part.UNUSED)
     evidence = {
         "name": source.name,
-        "modality": dataset.modality,
+        "modality": dataset.kind.name or None,
         "rows": len(dataset),
         "problem": digest(
             dataset.labels.tobytes(), dataset.codes.tobytes(), split.parts.astype(np.int8).tobytes()
@@ -49,26 +46,33 @@ def gather(
         "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors),
         **_by_target(dataset, split, predictions.values),
     }
-    if preparation and isinstance(source.store, ImageStore):
-        evidence["images"] = source.store.glimpse()
-    if similarity is not None:
+    if preparation and source.store and (glimpse := source.store.glimpse()):
+        evidence["images"] = glimpse
+    if familiarity and "nearest_similarity" in familiarity:
+        similarity = familiarity["nearest_similarity"]
         evidence["similarity"] = plot_data.by_similarity(dataset, test, predictions.values, similarity)
-    worst = _worst(dataset, test[errors[test] > 0], errors, predictions)
-    draw = pictures.painter(dataset, preparation)
-    evidence["mistakes"] = [
-        {"row": int(row), "picture": picture, "answers": _answers(dataset, predictions.values, row)}
-        for row, picture in zip(
-            worst, draw(worst) if draw and len(worst) else [None] * len(worst), strict=True
+
+    def draw(rows: Rows) -> list[str] | None:
+        return (
+            dataset.kind.pictures(source.store, rows, preparation)
+            if preparation is not None and len(rows)
+            else None
         )
+
+    worst = _worst(dataset, test[errors[test] > 0], errors, predictions)
+    drawn = dict(zip(worst, draw(worst) or (), strict=False))
+    evidence["mistakes"] = [
+        {"row": int(row), "picture": drawn.get(row), "answers": _answers(dataset, predictions.values, row)}
+        for row in worst
     ]
-    if draw and dataset.modality == "image":
-        shown = {part: plot_data.sample(split.rows(part), MOST_SAMPLES) for part in ("train", "test")}
-        evidence["samples"] = {part: draw(rows) for part, rows in shown.items() if len(rows)}
-        if attention and preparation and source.store:
-            images = pictures.images(source.store, shown["test"], preparation)
-            if (masks := attention(images)) is not None:
-                evidence["looks"] = list(map(pictures.spotlight, images, np.asarray(masks)))
+    if dataset.kind.spatial:
+        samples = {part: draw(shown_rows(split.rows(part))) for part in ("train", "test")}
+        evidence["samples"] = {part: pictures for part, pictures in samples.items() if pictures}
     return evidence
+
+
+def shown_rows(rows: Rows) -> Rows:
+    return plot_data.sample(rows, MOST_SAMPLES)
 
 
 def _is_published(dataset: Dataset, split: Split) -> bool:

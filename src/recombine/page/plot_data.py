@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recombine.core import Dataset, Factor, Rows, Target
+from recombine.scoring.measures import measure
 
 MOST_PAIRS = 10
 MOST_CELLS = 32
@@ -116,38 +117,27 @@ def ranking(truth: NDArray, probability: NDArray) -> dict[str, Any] | None:
 
 def by_similarity(dataset: Dataset, rows: Rows, values: NDArray, similarity: NDArray) -> dict[str, Any]:
     """The score in up to five equally filled bands of similarity to the nearest training molecule."""
-    rows = rows[np.isfinite(similarity[rows])]
+    rows, similarity = rows[np.isfinite(similarity)], similarity[np.isfinite(similarity)]
     if not len(rows):
         return {}
-    edges = np.unique(np.quantile(similarity[rows], np.linspace(0, 1, min(5, len(rows) // 15 + 1) + 1)))
+    edges = np.unique(np.quantile(similarity, np.linspace(0, 1, min(5, len(rows) // 15 + 1) + 1)))
     edges = np.resize(edges, max(2, len(edges)))
-    bands = np.searchsorted(edges[1:-1], similarity[rows], side="right")
+    bands = np.searchsorted(edges[1:-1], similarity, side="right")
     kind = dataset.targets[0].kind
     columns = [index for index, target in enumerate(dataset.targets) if target.kind == kind]
     members = [rows[bands == band] for band in range(len(edges) - 1)]
+    name = {"binary": "roc_auc", "number": "rmse", "class": "accuracy"}[kind]
+    targets = [dataset.targets[column] for column in columns]
     scores = [
-        _score(kind, dataset.labels[chosen][:, columns], values[chosen][:, columns]) for chosen in members
+        measure(targets, dataset.labels[chosen][:, columns], values[chosen][:, columns]).get(name, np.nan)
+        for chosen in members
     ]
     return {
-        "measure": {"binary": "roc_auc", "number": "rmse", "class": "accuracy"}[kind],
+        "measure": name,
         "edges": plain(edges),
         "rows": [len(chosen) for chosen in members],
-        "scores": plain(scores),
+        # Accuracies come by target.
+        "scores": plain(
+            [np.mean(list(each.values())) if isinstance(each, dict) else each for each in scores]
+        ),
     }
-
-
-def _score(kind: str, labels: NDArray, values: NDArray) -> float:
-    """The mean over those targets that can be scored on these rows."""
-    from sklearn.metrics import roc_auc_score
-
-    scores = []
-    for truth, predicted in zip(labels.T, values.T, strict=True):
-        known = np.isfinite(truth + predicted)
-        truth, predicted = truth[known], predicted[known]
-        if kind == "binary":
-            scores += [roc_auc_score(truth, predicted)] if len(np.unique(truth)) == 2 else []
-        elif len(truth):
-            scores.append(
-                np.mean(truth == predicted) if kind == "class" else np.mean((truth - predicted) ** 2) ** 0.5
-            )
-    return float(np.mean(scores)) if scores else np.nan

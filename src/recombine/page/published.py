@@ -6,7 +6,7 @@ import pandas as pd
 
 from recombine.errors import InputError
 from recombine.files import PathLike
-from recombine.page.comparison import Variant
+from recombine.page.comparison import PLAIN, Variant
 from recombine.tables import find_column, read_table
 
 # Exact match in percent, by (data, model, c).
@@ -56,7 +56,9 @@ def published_score(published: Published, data: str, c: int, variant: Variant) -
     backbone = variant.setting("backbone").removeprefix("timm:").partition(".")[0]
     name = ARCHITECTURES.get(backbone, backbone) + "_pretrained" * variant.is_on("pretrained")
     resized = variant.setting("width") or variant.setting("depth")
-    if resized or variant.setting("method") != "baseline" or (wiring != "monolithic" and name != "resnet18"):
+    if resized or variant.setting("method") != PLAIN["method"]:
         return None
-    score = published.get((SETS.get(data, data), name if wiring == "monolithic" else wiring, c))
+    # The paper names a plain network by its architecture, and ran the other wirings on ResNet-18 alone.
+    model = name if wiring == PLAIN["model"] else wiring if name == "resnet18" else ""
+    score = published.get((SETS.get(data, data), model, c))
     return None if score is None else score / 100

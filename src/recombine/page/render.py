@@ -12,7 +12,7 @@ from recombine.page.comparison import spell
 from recombine.page.overview import overview
 from recombine.page.published import Published
 from recombine.page.sections import brief_chapter, full_chapter
-from recombine.page.stored import Stored
+from recombine.page.shown import ShownRun
 from recombine.page.summary import Summary
 
 # Figures take seconds and space, so a large study has them for a few splits, and tables for the others.
@@ -21,13 +21,13 @@ MOST_CHAPTERS = 500
 MOST_FAILURES = 200
 
 
-def render(summary: Summary, results: pd.DataFrame, published: Published, baseline: str | None) -> str:
+def render(summary: Summary, results: pd.DataFrame, published: Published) -> str:
     comparisons = summary.comparisons[:MOST_CHAPTERS]
     headline_first = sorted(
         comparisons, key=lambda each: (each.setting("rule"), each.setting("c")) != ("orthotopic", "1")
     )
     in_full = headline_first[:MOST_FULL_CHAPTERS]
-    leaders = [Stored(comparison.ranked[0]) for comparison in in_full]
+    leaders = [ShownRun(comparison.ranked[0]) for comparison in in_full]
     notes = list(dict.fromkeys(note for run in leaders for note in run.split.get("notes", [])))
     if len(summary.comparisons) > MOST_CHAPTERS:
         notes.append(f"Only the first {MOST_CHAPTERS} splits have a table here; summary.csv has them all.")
@@ -54,7 +54,6 @@ def render(summary: Summary, results: pd.DataFrame, published: Published, baseli
         ],
         closing=[Section("Runs that did not finish", [_failures(unfinished)])] if len(unfinished) else [],
         version=version("recombine"),
-        baseline=baseline or "",
     )
 
 

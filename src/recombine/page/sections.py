@@ -15,7 +15,7 @@ from recombine.page.figures.canvas import PALETTE
 from recombine.page.inspection import sentences
 from recombine.page.published import Published, published_score
 from recombine.page.results import is_setting
-from recombine.page.stored import Stored
+from recombine.page.shown import ShownRun
 from recombine.settings.views import VIEWS
 
 MOST_MAPS = 4
@@ -30,7 +30,7 @@ def brief_chapter(comparison: Comparison) -> Chapter:
 def full_chapter(comparison: Comparison, published: Published) -> Chapter:
     # The baseline keeps its place in the figures, however far down it ranks.
     shown = list(dict.fromkeys([*comparison.ranked[: len(PALETTE) - 1], comparison.baseline]))
-    runs = {Stored(variant): colour for variant, colour in zip(shown, PALETTE, strict=False)}
+    runs = {ShownRun(variant): colour for variant, colour in zip(shown, PALETTE, strict=False)}
     best = next(iter(runs))
     several = len(comparison.variants) > 1
     cost = (
@@ -51,7 +51,7 @@ def full_chapter(comparison: Comparison, published: Published) -> Chapter:
     return Chapter(comparison.title, wording.answer(comparison), [each for each in sections if each.blocks])
 
 
-def _scores(comparison: Comparison, best: Stored, published: Published) -> Iterator[Block]:
+def _scores(comparison: Comparison, best: ShownRun, published: Published) -> Iterator[Block]:
     variants, columns, caption = comparison.ranked, summary.table(comparison), wording.caption(comparison)
     if best.evidence.get("published_split") and comparison.measure == "exact_match":
         data, c = best.evidence["name"], best.split["details"]["c"]
@@ -67,7 +67,7 @@ def _scores(comparison: Comparison, best: Stored, published: Published) -> Itera
     yield from _breakdown(comparison, best)
 
 
-def _breakdown(comparison: Comparison, best: Stored) -> Iterator[Block]:
+def _breakdown(comparison: Comparison, best: ShownRun) -> Iterator[Block]:
     """Validation and test, for each attribute or else for each further measure."""
     variants, line = comparison.ranked[: scores.MOST_BARS], best.variant.runs[0]
     attributes = {name[14:]: name[5:] for name in line if name.startswith("test_accuracy_")}
@@ -94,7 +94,7 @@ def _breakdown(comparison: Comparison, best: Stored) -> Iterator[Block]:
         yield Table(columns, f"Test scores of {best.name} by target.")
 
 
-def _split(run: Stored) -> Iterator[Block]:
+def _split(run: ShownRun) -> Iterator[Block]:
     if run.split:
         rule, details = run.split["rule"], run.split["details"]
         counts = ", ".join(f"{count:,} {part}" for part, count in run.split["counts"].items() if count)
@@ -120,7 +120,7 @@ def _span(levels: list[str], in_a_row: bool) -> str:
     return f"{levels[0]} to {levels[-1]}" if in_a_row and len(levels) > 5 else listed(levels, 12)
 
 
-def _failures(runs: list[Stored]) -> Iterator[Block]:
+def _failures(runs: list[ShownRun]) -> Iterator[Block]:
     best = runs[0]
     if grids := best.evidence.get("grids"):
         mapped = [run for run in runs if _pairs(run) == _pairs(best)][:MOST_MAPS]
@@ -134,20 +134,20 @@ def _failures(runs: list[Stored]) -> Iterator[Block]:
         yield Table(columns, f"The commonest confusions of {best.name}.", words=3)
 
 
-def _pairs(run: Stored) -> list[Any]:
+def _pairs(run: ShownRun) -> list[Any]:
     return [(grid["down"], grid["across"]) for grid in run.evidence.get("grids", [])]
 
 
-def _mean_errors(first: Stored) -> list[NDArray]:
+def _mean_errors(first: ShownRun) -> list[NDArray]:
     seeds = [
         first,
-        *(Stored(first.variant, run) for run in range(1, min(len(first.variant.runs), MOST_SEEDS))),
+        *(ShownRun(first.variant, run) for run in range(1, min(len(first.variant.runs), MOST_SEEDS))),
     ]
     grids = zip(*(run.evidence["grids"] for run in seeds if _pairs(run) == _pairs(first)), strict=True)
     return [np.array([grid["error"] for grid in same], float).mean(0) for same in grids]
 
 
-def _predictions(runs: dict[Stored, str]) -> Iterator[Block]:
+def _predictions(runs: dict[ShownRun, str]) -> Iterator[Block]:
     best = next(iter(runs))
     if targets := best.evidence.get("parity"):
         yield predictions.parity(targets, best.name)
@@ -166,12 +166,12 @@ def _predictions(runs: dict[Stored, str]) -> Iterator[Block]:
         yield predictions.similarity(banded)
 
 
-def _mistakes(run: Stored) -> Iterator[Block]:
+def _mistakes(run: ShownRun) -> Iterator[Block]:
     if not (mistakes := run.evidence.get("mistakes")):
         return
     caption = f"The test rows that {run.name} gets most wrong: truth → prediction."
     if mistakes[0]["picture"]:
-        yield Gallery(mistakes, caption, drawings=run.evidence["modality"] == "molecule")
+        yield Gallery(mistakes, caption, drawings=mistakes[0]["picture"].startswith("data:image/svg"))
     else:
         answers = [
             "; ".join("{}: {} → {}".format(*answer) for answer in each["answers"]) for each in mistakes
@@ -179,7 +179,7 @@ def _mistakes(run: Stored) -> Iterator[Block]:
         yield Table({"row": [str(each["row"]) for each in mistakes], "mistakes": answers}, caption, words=2)
 
 
-def _views(runs: list[Stored]) -> Iterator[Block]:
+def _views(runs: list[ShownRun]) -> Iterator[Block]:
     for run in runs:
         if views := run.metrics.get("details", {}).get("views"):
             columns = {"attribute": list(views), "view": [VIEWS.get(view, view) for view in views.values()]}
@@ -191,14 +191,14 @@ def _views(runs: list[Stored]) -> Iterator[Block]:
             return
 
 
-def _training(runs: dict[Stored, str], measure: str) -> Iterator[Block]:
-    if trained := {run: colour for run, colour in runs.items() if run.history}:
+def _training(runs: dict[ShownRun, str], measure: str) -> Iterator[Block]:
+    if trained := {run: colour for run, colour in runs.items() if run.curve}:
         yield learning.curves(trained, measure)
-    if phased := [run for run in trained if len(learning.phases(run.history)) > 1]:
+    if phased := [run for run in trained if len(learning.phases(run.curve)) > 1]:
         yield learning.generations(phased[:3])
 
 
-def _inspection(runs: list[Stored]) -> Iterator[Block]:
+def _inspection(runs: list[ShownRun]) -> Iterator[Block]:
     if run := next((run for run in runs if run.inspection), None):
         if len(runs) > 1:
             yield f"Of {run.name}."

@@ -1,19 +1,22 @@
 """What a model says about some rows, whoever trained it."""
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """Arrays [rows, targets], with NaN where there is nothing to say.
+class Prediction(NamedTuple):
+    """Tensors or arrays [rows, targets], with NaN where there is nothing to say.
 
     `values` holds a class's position among its levels, a yes/no target's probability, or the number.
     `confidence` is the probability of a predicted class; `spread`, an ensemble's standard deviation.
+    `numpy.asarray` gives the values.
     """
 
-    values: NDArray[np.float64]
-    confidence: NDArray[np.float64] | None = None
-    spread: NDArray[np.float64] | None = None
+    values: Any
+    confidence: Any = None
+    spread: Any = None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        return np.asarray(self.values, dtype)

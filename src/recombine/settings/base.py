@@ -1,10 +1,10 @@
 """What all settings share: how flags spell lists and tables, and how mistakes are worded."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from os import PathLike, fspath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 
 from recombine.errors import InputError, unknown
 
@@ -54,6 +54,22 @@ NamesByName = Annotated[dict[str, Names], BeforeValidator(as_assignments)]
 CountByName = Annotated[dict[str, Annotated[int, Field(ge=1)]], BeforeValidator(as_assignments)]
 TextByName = Annotated[dict[str, str], BeforeValidator(_patterns)]
 PathText = Annotated[str, BeforeValidator(_path)]
+
+
+def one_of(names: Collection[str]) -> Any:
+    """The type of a choice among a table's names, also those that are added to it later."""
+
+    def validate(value: Any, as_literal: Any) -> Any:
+        return value if isinstance(value, str) and value in names else as_literal(value)
+
+    return Annotated[Literal[tuple(names)], WrapValidator(validate)]
+
+
+def choices(annotation: Any) -> list[str]:
+    """The words that a setting of this type takes."""
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
 def setting(default: Any, help: str, **bounds: Any) -> Any:

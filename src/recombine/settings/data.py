@@ -14,6 +14,9 @@ from recombine.settings.base import (
     setting,
 )
 
+# Raise this in a release that changes a default, and keep the earlier default for the earlier editions.
+EDITION = 2
+
 Rule = Literal[
     "orthotopic", "pairwise", "combinations", "interpolation", "extrapolation", "random", "group", "time",
     "scaffold", "scaffold-half", "cluster", "official",
@@ -24,7 +27,9 @@ class DataSettings(Group):
     data: PathText | None = setting(None, "A built-in or official set's name, or a path.")
     factors: Names | None = setting(None, "Columns (or substructures) to split on.")
     targets: Names | None = setting(None, "Columns to predict. Default: the factors.")
-    input: str | None = setting(None, "The column of image paths or SMILES, where it is ambiguous.")
+    input: str | None = setting(
+        None, "The column (or array) of image paths, SMILES or vectors, where it is ambiguous."
+    )
     pattern: str | None = setting(None, "File names in an image folder, as in 'obj{object}__{pose}.png'.")
     order: NamesByName = setting({}, "A factor's levels in order, as in size=small,medium,large.")
     nominal: Names = setting([], "Factors or targets whose levels have no order, though they are numbers.")
@@ -40,7 +45,7 @@ class DataSettings(Group):
     )
     task_seed: int = setting(0, "Seed of the synthetic target's coefficients.", ge=0)
     task_noise: float = setting(0.0, "Standard deviation of the noise on the synthetic target.", ge=0)
-    strict: bool = setting(False, "Refuse unreadable molecules instead of leaving them out.")
+    strict: bool = setting(False, "Refuse unreadable molecules and vectors instead of leaving them out.")
 
 
 class SplitSettings(Group):
@@ -67,6 +72,10 @@ class SplitSettings(Group):
     keep_levels: CountByName = setting({}, "Use only so many evenly spaced levels of a factor, as in x=10.")
     per_combination: int | None = setting(None, "Use only so many rows of each combination.", ge=1)
     split_seed: int = setting(0, "Seed of the split and of every sample of rows.", ge=0)
+    edition: int = setting(
+        EDITION, "Which release's defaults apply. Default: those that --out began with, else the latest.",
+        ge=1, le=EDITION,
+    )  # fmt: skip
 
 
 class TableSettings(SplitSettings, DataSettings):

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import tomli_w
 
 from recombine.errors import InputError
 from recombine.files import FORMAT, PathLike, check_format, write_text
+from recombine.settings.data import EDITION
 from recombine.settings.training import Settings
 
 # Settings that say the same thing in different ways: a layer that gives one silences the others below it.
@@ -31,6 +33,11 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
         silenced = {name for rivals in RIVALS if rivals & given.keys() for name in rivals}
         merged = {name: value for name, value in merged.items() if name not in silenced} | given
     return merged
+
+
+def names_a_network(given: Mapping[str, Any]) -> bool:
+    """Whoever names a method or a backbone asks for that network, not for a recipe that may not use it."""
+    return bool(given.keys() & {"method", "backbone", "init"})
 
 
 def gather(config: PathLike | None, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,6 +74,12 @@ def _anchored(content: Any, folder: Path, key: str | None = None) -> Any:
     ):
         return os.path.realpath(folder / content)
     return content
+
+
+def edition_of(folder: Path) -> int:
+    """The defaults that the run or the study in this folder began with, so that its command continues it."""
+    configs = chain(folder.glob("config.toml"), folder.glob("runs/*/config.toml"))
+    return next((read_config(path).get("edition", 1) for path in configs), EDITION)
 
 
 def is_name(data: str) -> bool:

@@ -16,7 +16,9 @@ ATTRIBUTES: dict[str, Any] = {
     "epochs": 50,
     "select": "wio",
     "aux_loss": 10.0,
+    "readout": "linear",
 }
+ATTRIBUTES_BY_MODEL = {"separate": {"readout": "fpe"}}
 ATTRIBUTES_BY_SET: dict[str, dict[str, Any]] = {
     "cars3d": {"epochs": 500},
     "clevr": {"epochs": 250, "image_size": 128},
@@ -45,6 +47,7 @@ REGRESSION: dict[str, Any] = {
     "imitation_epochs": 50,
     "head_epochs": 2,
 }
+REGRESSION_BY_METHOD = {method: {"epochs": None, "interaction_epochs": 200} for method in ("il", "sem-il")}
 REGRESSION_BY_SET: dict[str, dict[str, Any]] = {
     "dsprites": {
         "factors": ["shape", "scale", "x", "y"],
@@ -106,15 +109,18 @@ GRAPHS_BY_SET: dict[str, dict[str, Any]] = {
 }
 
 
-def paper(published_set: str | None, modality: str | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The published settings for this set, or the paper's general ones for data of this kind."""
-    name = published_set or ""
-    if modality == "molecule":
-        family = str(given.get("backbone", GRAPHS["backbone"])).removesuffix("-virtual")
-        return GRAPHS | GRAPHS_BY_SET.get(name, {}) | GRAPHS_BY_SET.get(f"{name} {family}", {})
+def for_molecules(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The published settings for the set of this name, or else the paper's general ones."""
+    family = str(given.get("backbone", GRAPHS["backbone"])).removesuffix("-virtual")
+    return GRAPHS | GRAPHS_BY_SET.get(name, {}) | GRAPHS_BY_SET.get(f"{name} {family}", {})
+
+
+def for_images(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """As `for_molecules`. A `task` is Ren et al.'s, and attributes are Camposampiero et al.'s."""
     if given.get("task"):
-        iterated = given.get("method") in ("il", "sem-il")
-        preset = REGRESSION | REGRESSION_BY_SET.get(name, {})
-        return preset | {"epochs": None, "interaction_epochs": 200} if iterated else preset
-    readout = "fpe" if given.get("model") == "separate" else "linear"
-    return ATTRIBUTES | ATTRIBUTES_BY_SET.get(name, {}) | {"readout": readout}
+        return (
+            REGRESSION
+            | REGRESSION_BY_SET.get(name, {})
+            | REGRESSION_BY_METHOD.get(given.get("method", ""), {})
+        )
+    return ATTRIBUTES | ATTRIBUTES_BY_SET.get(name, {}) | ATTRIBUTES_BY_MODEL.get(given.get("model", ""), {})

@@ -1,15 +1,20 @@
 """Which model to build, how to train it, and on what machine."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from recombine.settings.base import Group, PathText, as_assignments, as_list, setting
+from recombine.registry import ESTIMATORS, METHODS
+from recombine.settings.base import Group, PathText, as_assignments, as_list, one_of, setting
 from recombine.settings.data import DataSettings, SplitSettings, TableSettings
-from recombine.settings.views import View
+from recombine.settings.views import VIEWS
 
-Model = Literal["monolithic", "separate", "ain", "factored", "forest", "ensemble"]
-Method = Literal["baseline", "baseline-plus", "sem", "il", "sem-il", "given-g", "beta-vae"]
+if TYPE_CHECKING:
+    Model = str
+    Method = str
+    View = str
+else:
+    Model, Method, View = one_of(ESTIMATORS), one_of(METHODS), one_of(VIEWS)
 Augmentations = Annotated[list[Literal["blur", "rotate"]], BeforeValidator(as_list)]
 
 
@@ -31,7 +36,7 @@ class ModelSettings(Group):
     )
     width: int | None = setting(None, "The backbone's width. Default: its own.", ge=1, le=8192)
     depth: int | None = setting(None, "Its layers (mlp, graphs) or blocks a stage (ResNets).", ge=1, le=200)
-    dropout: float = setting(0.0, "Dropout in a graph backbone.", ge=0, lt=1)
+    dropout: float = setting(0.0, "Dropout in a graph backbone, or on vectors.", ge=0, lt=1)
     pretrained: bool = setting(False, "Start a timm backbone from its published weights.")
     private_stages: int = setting(1, "AIN: stages after the stem that each attribute owns (k).", ge=0)
     views: Annotated[dict[str, View], BeforeValidator(as_assignments)] = setting(
@@ -47,10 +52,6 @@ class ModelSettings(Group):
         500, "Forest and ensemble: trees in all; each target gets 50 or more.", ge=1, le=100_000
     )
     latents: int = setting(10, "beta-VAE: the number of latents.", ge=1, le=10_000)
-
-    @property
-    def has_forest(self) -> bool:
-        return self.model in ("forest", "ensemble")
 
     @property
     def imports_code(self) -> bool:
@@ -134,7 +135,8 @@ class Settings(PresetSettings, FitSettings, TableSettings):
 
     def identity(self) -> dict[str, object]:
         """The settings that make this run the run that it is."""
-        return self.model_dump(exclude=set(MachineSettings.model_fields), exclude_none=True)
+        unstated = {"edition"} if self.edition == 1 else set()  # as the first release stored and hashed them
+        return self.model_dump(exclude={*MachineSettings.model_fields, *unstated}, exclude_none=True)
 
 
 # The settings as help and the reference list them.

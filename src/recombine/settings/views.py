@@ -1,10 +1,7 @@
 """What the factored wiring can read an attribute from."""
 
-from typing import Literal
-
-View = Literal["x", "y", "size", "colour", "surroundings", "outline", "look", "whole"]
 # From the narrowest to the widest.
-VIEWS: dict[View, str] = {
+VIEWS: dict[str, str] = {
     "x": "the object's position from left to right",
     "y": "the object's position from top to bottom",
     "size": "the object's size",

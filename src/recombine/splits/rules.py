@@ -7,6 +7,7 @@ import numpy as np
 
 from recombine.core import Dataset, Rows
 from recombine.errors import InputError, listed, log
+from recombine.inputs.images.files import FileStore
 from recombine.settings import SplitSettings, TableSettings
 from recombine.settings.base import flag
 from recombine.splits import groups, levels, molecules, orthotopic
@@ -63,11 +64,7 @@ READ_BY = {
 
 
 def default_rule(dataset: Dataset, task: str | None = None) -> str:
-    if task:
-        return "combinations"
-    if dataset.modality == "molecule" and not dataset.factors:
-        return "official" if dataset.source.official else "scaffold"
-    return "orthotopic"
+    return "combinations" if task else dataset.kind.default_rule(dataset)
 
 
 def make_split(dataset: Dataset, settings: TableSettings) -> Split:
@@ -106,7 +103,7 @@ def _by_rule(dataset: Dataset, rule: str, settings: SplitSettings) -> Split:
     parts[rows] = split.parts
     split.parts = parts
     together = rule == "official" or (rule in KEEP_REPEATS_TOGETHER and settings.valid_ood == "none")
-    if dataset.source.store and dataset.modality == "molecule" and not together:
+    if dataset.source.store and dataset.kind.joins_repeats and not together:
         _join_repeats(split, rows, dataset.source.store.identities(rows))
     return split
 
@@ -156,7 +153,7 @@ def _refuse_empty_side(split: Split) -> None:
 
 def _notes_on_shared_files(dataset: Dataset, split: Split) -> list[str]:
     column = dataset.source.defaults.get("input")
-    if dataset.modality != "image" or column not in dataset.source.frame:
+    if not isinstance(dataset.source.store, FileStore) or column not in dataset.source.frame:
         return []
     paths = dataset.source.frame[column]
     shared = paths.iloc[split.rows("test")].isin(paths.iloc[split.rows("train")]).sum()

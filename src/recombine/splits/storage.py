@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from recombine.core import Dataset
 from recombine.errors import InputError, listed, unknown
 from recombine.files import digest, read_json, write_json
-from recombine.inputs.molecules import MoleculeStore
 from recombine.labels.levels import level_key, match_levels
 from recombine.splits.split import PARTS, Parts, Split
 from recombine.tables import find_column, place, read_table, write_table
@@ -137,9 +136,7 @@ def fingerprint(dataset: Dataset, columns: list[str]) -> dict[str, str]:
         for name in columns
         if bare(name) in present
     }
-    if isinstance(store, MoleculeStore):
-        hashes["smiles"] = digest("\n".join(store.texts).encode(errors="replace"))
-    return hashes
+    return hashes | dataset.kind.checksums(store)
 
 
 def _hash_cells(column: pd.Series) -> str:

@@ -10,13 +10,16 @@ from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.folders import new_folder
 from recombine.jobs.resolve import ask
-from recombine.settings import Settings, recipes
+from recombine.keywords import in_keywords
+from recombine.registry import ESTIMATORS
+from recombine.settings import Settings
 from recombine.settings.base import as_list
 from recombine.studies.grid import Given, expand
 from recombine.studies.sweep import Study, Where, conduct
 from recombine.studies.tasks import Planner
 
 
+@in_keywords
 def compare(
     data: PathLike | None = None,
     *,
@@ -47,6 +50,7 @@ def compare(
     given = ask(config, settings | {"data": data} | ({"c": None} if ladder else {}), trust_code)
     folder = Path(out) if out is not None else new_folder(given.get("data"))
     plan = Planner(folder)
+    given = {"edition": plan.edition} | given
     dataset, resolved = plan.resolve(given)
     rivals = _rivals(dataset, given, as_list(models), as_list(methods))
     hard: Given = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
@@ -66,14 +70,17 @@ def _rivals(
     models = models or ([given["model"]] if "model" in given else None)
     methods = methods or ([given["method"]] if "method" in given else None)
     if not models and not methods:
-        return recipes.default_rivals(dataset.modality, [target.kind for target in dataset.targets], given)
+        return dataset.kind.rivals(dataset, given)
     rivals = [
         {"model": model, "method": method}
         for model in models or ["monolithic"]
         for method in methods or ["baseline"]
     ]
-    # A forest has no bottleneck and no phases, so it stands once beside all the methods.
-    return [rival | {"method": "baseline"} if rival["model"] == "forest" else rival for rival in rivals]
+    # A model without a network has no bottleneck and no phases, so it stands once beside all the methods.
+    return [
+        rival if ESTIMATORS[rival["model"]].takes_method else rival | {"method": "baseline"}
+        for rival in rivals
+    ]
 
 
 def _ladder(dataset: Dataset, settings: Settings, hard: Given) -> list[Given]:

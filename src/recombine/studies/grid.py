@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from recombine import limits
-from recombine.errors import InputError
-from recombine.jobs.resolve import anchor, untrusted
+from recombine.errors import InputError, untrusted
+from recombine.jobs.resolve import anchor
 from recombine.settings import Settings
 from recombine.settings.layers import merge, read_config
 

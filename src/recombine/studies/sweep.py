@@ -1,7 +1,5 @@
 """`sweep`: run a study, or what is left of it, and sum it up."""
 
-import html
-import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -13,9 +11,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from recombine.errors import InputError, log, unknown
-from recombine.files import PathLike, read_json, remove
+from recombine.files import PathLike, read_json, remove, write_json
 from recombine.jobs.folders import claim, new_folder
+from recombine.keywords import in_keywords
 from recombine.page.results import flat, read_results, run_line
+from recombine.page.study_file import STUDY_FILE, stored_baseline
 from recombine.page.summary import summarize
 from recombine.scoring.measures import LOWER_IS_BETTER, headline
 from recombine.settings import MachineSettings
@@ -45,9 +45,10 @@ class Study:
         return read_results([self.folder])
 
     def __str__(self) -> str:
-        return str(summarize(self.results, self.baseline))
+        return str(summarize(self.results, self.baseline or stored_baseline(self.folder)))
 
 
+@in_keywords
 def sweep(
     study: PathLike,
     *,
@@ -154,11 +155,8 @@ def _winner(cell: Cell, tried: list[Task]) -> Given:
 
 
 def _up_to_date(folder: Path, tasks: list[Task], baseline: str | None) -> bool:
-    page = folder / "report.html"
-    if not ((folder / "results.csv").exists() and page.exists()):
-        return False
-    taken = re.search(r'<meta name="baseline" content="(.*)">', page.read_text("utf-8", "replace"))
-    if not taken or html.unescape(taken[1]) != (baseline or ""):
+    written = all((folder / name).exists() for name in ("results.csv", "report.html", STUDY_FILE))
+    if not written or stored_baseline(folder) != baseline:
         return False
     listed = read_results([folder])
     return list(listed["run"]) == [task.folder.name for task in tasks] and (listed["status"] == "done").all()
@@ -173,7 +171,8 @@ def _sum_up(folder: Path, tasks: list[Task], tuning: list[Task], baseline: str |
     if tuning:
         # Without test scores: nobody should be tempted to choose again.
         write_table(_table(tuning).filter(regex="^(?!test_(?!share))"), folder / "tuning.csv")
-    report(folder, baseline=baseline)
+    write_json(folder / STUDY_FILE, {"baseline": baseline})
+    report(folder)
 
 
 def _warn_of_dropped(folder: Path, tasks: list[Task]) -> None:

@@ -11,6 +11,7 @@ from recombine.files import digest, remove, write_text
 from recombine.jobs.resolve import Resolver
 from recombine.process import spare_the_collector
 from recombine.settings import Settings
+from recombine.settings.layers import edition_of
 from recombine.studies.grid import Given
 
 ERROR_FILE = "error.txt"
@@ -47,10 +48,11 @@ class Planner:
         self.runs, self.resolve = folder.resolve() / "runs", Resolver()
         self.contents = cache(lambda path: digest(Path(path).read_bytes()) if Path(path).is_file() else path)
         self.stamps: dict[str, str] = {}
+        self.edition = edition_of(folder)
 
     def __call__(self, given: Given) -> Task:
         try:
-            dataset, settings = self.resolve(given)
+            dataset, settings = self.resolve({"edition": self.edition} | given)
             code = self._code(settings)
         except InputError as error:
             return Task(given, self.runs / digest(given), str(error))

@@ -28,7 +28,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Joined:
+class Joined(Inputs):
     """Two sets of inputs as one."""
 
     first: Inputs
@@ -48,9 +48,12 @@ class Joined:
             return np.concatenate([first, *rest])
         return torch.cat([first, *rest]) if isinstance(first, Tensor) else first.followed_by(*rest)
 
+    def ready(self, batch: Any) -> Any:
+        return self.first.ready(batch)
+
 
 class BatchLoader:
-    """Images come out as float [B, C, H, W] in 0..1, laid out channels-last; other batches keep their type."""
+    """Called with positions among the inputs, it gives that batch as a model reads it."""
 
     def __init__(self, inputs: Inputs, device: torch.device) -> None:
         self.inputs, self.device = inputs, device
@@ -61,15 +64,8 @@ class BatchLoader:
 
     def __call__(self, positions: Rows) -> Any:
         if self.resident is not None:
-            return as_floats(self.resident[send(positions, self.device)])
-        batch = self.inputs.take(positions)
-        if isinstance(batch, np.ndarray):
-            return as_floats(send(batch, self.device))
-        if isinstance(batch, Tensor):
-            return send(batch, self.device)
-        return type(batch)(
-            *(send(part, self.device) if isinstance(part, np.ndarray) else part for part in batch)
-        )
+            return self.inputs.ready(self.resident[send(positions, self.device)])
+        return self.inputs.ready(send_batch(self.inputs.take(positions), self.device))
 
     def blocks(self, positions: Rows | None = None) -> Iterator[Rows]:
         positions = np.arange(len(self)) if positions is None else positions
@@ -90,15 +86,16 @@ class BatchLoader:
         return results
 
     def _resident(self) -> Tensor | None:
-        """All the images as bytes on the GPU, where they leave room to train."""
+        """All the inputs on the GPU, where they are one array and leave room to train."""
         first = self.inputs.take(np.arange(1))
         free, _ = torch.cuda.mem_get_info(self.device)
         if not isinstance(first, np.ndarray) or first.nbytes * len(self) > RESIDENT_SHARE * free:
             return None
-        images = torch.empty((len(self), *first.shape[1:]), dtype=torch.uint8, device=self.device)
+        dtype = torch.as_tensor(first).dtype
+        resident = torch.empty((len(self), *first.shape[1:]), dtype=dtype, device=self.device)
         for block in self.blocks():
-            images[block[0] : block[-1] + 1] = torch.from_numpy(self.inputs.take(block))
-        return images
+            resident[block[0] : block[-1] + 1] = torch.from_numpy(self.inputs.take(block))
+        return resident
 
 
 def send(array: NDArray | Tensor, device: torch.device) -> Tensor:
@@ -109,8 +106,11 @@ def send(array: NDArray | Tensor, device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def as_floats(images: Tensor) -> Tensor:
-    return images.float().div_(255).permute(0, 3, 1, 2)
+def send_batch(batch: Any, device: torch.device) -> Any:
+    """An array, or a named tuple of some, as tensors on the device."""
+    if isinstance(batch, tuple):
+        return type(batch)(*(send_batch(part, device) for part in batch))
+    return send(batch, device) if isinstance(batch, np.ndarray | Tensor) else batch
 
 
 def batches_per_epoch(rows: int, batch_size: int) -> int:

@@ -37,7 +37,7 @@ class TrainingData:
 
 
 class TrainContext:
-    """The material on a machine: all that a phase draws on."""
+    """The data on a device: all that a phase draws on."""
 
     def __init__(self, data: TrainingData, settings: FitSettings) -> None:
         self.data, self.settings = data, settings

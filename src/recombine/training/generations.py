@@ -8,17 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from recombine.errors import InputError
-from recombine.methods import pretrained as pretraining
-from recombine.methods.iterated import imitation
 from recombine.models.network import Network
 from recombine.models.weights import Weights, load_weights, weights_of
 from recombine.training.context import TrainContext
-from recombine.training.objectives import Objective, interaction
-from recombine.training.phases import Phase
 from recombine.training.selection import Score
 
 TRACED_ROWS = 512
@@ -39,7 +34,7 @@ class Lineage:
 
 
 class Generations:
-    """Makes the students and their lessons, and keeps what they achieve. `start` is `--init`'s weights."""
+    """Makes the students, and keeps what they achieve. `start` is `--init`'s weights."""
 
     def __init__(
         self, build: Callable[[], Network], context: TrainContext, start: Weights | None = None
@@ -62,15 +57,6 @@ class Generations:
         load_weights(network, weights)
         return self.context.runtime.place(network).eval()
 
-    def objective(self, phase: Phase, student: Network) -> Objective:
-        if phase.name == "imitate":
-            assert self.lineage.teacher is not None
-            return imitation(student, self.network(self.lineage.teacher), self.context, phase.steps)
-        if phase.name == "pretrain":
-            given_g = self.context.settings.method == "given-g"
-            return (pretraining.true_factors if given_g else pretraining.beta_vae)(student, self.context)
-        return interaction(student, self.context, head_only=phase.name == "head")
-
     def consider(self, student: Network, score: Score, step: int) -> None:
         lineage = self.lineage
         lineage.stale += 1
@@ -80,16 +66,6 @@ class Generations:
             if lineage.best is None or score > lineage.best["merit"]:
                 lineage.best = lineage.generation_best
 
-    def watch_imitation(self, student: Network, progress: float) -> None:
-        """Note the student's probability for its teacher's likeliest value, for `inspect`."""
-        trace = self.lineage.trace
-        trace["learned"] = (
-            self.context.loader.map(student.eval().logits, self.traced).softmax(-1).cpu().half()
-        )
-        chosen = trace["learned"].gather(-1, trace["taught"].argmax(-1, keepdim=True)).squeeze(-1)
-        for name, now in (("curves", chosen[None]), ("moments", torch.tensor([progress]))):
-            trace[name] = torch.cat([trace[name], now]) if name in trace else now
-
     def graduate(self, student: Network, generation: int) -> None:
         lineage = self.lineage
         if self.context.settings.teacher == "best" and lineage.generation_best:
@@ -98,13 +74,6 @@ class Generations:
             result = student.eval()
         lineage.elder, lineage.teacher = lineage.teacher, weights_of(result)
         lineage.trace[f"z_{generation}"] = self.context.loader.map(result.embed, self.traced).cpu().half()
-        if generation == 1 and self.context.settings.method == "sem-il":
-            # What labels are drawn from, which a norm or the teacher's temperature sets apart from z.
-            logits = (
-                self.context.loader.map(result.logits, self.traced)
-                / self.context.settings.teacher_temperature
-            )
-            lineage.trace["taught"] = logits.softmax(-1).cpu().half()
         lineage.generation_best, lineage.stale = None, 0
 
 

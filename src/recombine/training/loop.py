@@ -1,6 +1,7 @@
 """The one step loop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -27,7 +28,6 @@ from recombine.training.runtime import Runtime
 from recombine.training.selection import Evaluator
 
 FEWEST_STEPS_BETWEEN_VALIDATIONS = 25
-IMITATION_MOMENTS = 6
 
 
 @dataclass
@@ -50,8 +50,15 @@ class Trainer:
     Every phase reseeds, and a batch follows from its step, so a resumed run is the unbroken one.
     """
 
-    def __init__(self, generations: Generations, phases: list[Phase], checkpoint: Path | None = None) -> None:
-        self.generations, self.phases, self.checkpoint = generations, phases, checkpoint
+    def __init__(
+        self,
+        generations: Generations,
+        phases: list[Phase],
+        objective: Callable[[Phase, Network, Generations], Objective],
+        checkpoint: Path | None = None,
+    ) -> None:
+        self.generations, self.phases, self.objective = generations, phases, objective
+        self.checkpoint = checkpoint
         self.context, self.settings = generations.context, generations.context.settings
         self.evaluator = Evaluator(self.context)
         self.at = Position()
@@ -70,6 +77,11 @@ class Trainer:
 
     def run(self, title: str) -> Network:
         """Train to the end, and return the selected network."""
+        # Phases reseed torch; the caller's own random streams are handed back as they were.
+        with self.context.runtime.forked_random():
+            return self._run(title)
+
+    def _run(self, title: str) -> Network:
         at, generations = self.at, self.generations
         logs = (
             self.checkpoint.parent / "tensorboard" if self.checkpoint and self.settings.tensorboard else None
@@ -101,16 +113,14 @@ class Trainer:
 
     def _run_phase(self, phase: Phase, student: Network, monitor: Monitor, signals: list[int]) -> None:
         at, settings = self.at, self.settings
-        objective = self.generations.objective(phase, student)
+        objective = self.objective(phase, student, self.generations)
         optimizer = make_optimizer(objective, settings)
         if self.saved:
             self._restore(objective, optimizer)
         epoch = batches_per_epoch(objective.rows, settings.batch_size)
         interval = epoch * math.ceil(FEWEST_STEPS_BETWEEN_VALIDATIONS / epoch)
-        watched = (phase.generation, phase.name, settings.method) == (2, "imitate", "sem-il")
-        moments = {round(phase.steps * (k / IMITATION_MOMENTS) ** 2) for k in range(IMITATION_MOMENTS + 1)}
-        if watched and at.step == 0:
-            self.generations.watch_imitation(student, at.step / phase.steps)
+        if at.step == 0 and 0 in objective.observers:
+            objective.observers[0]()
         batches = shuffled_batches(objective.rows, settings.batch_size, [settings.seed, at.phase], at.step)
         # Summed on the device: reading the loss would make every step wait for the GPU.
         loss_sum = torch.tensor(at.loss, device=self.context.device)
@@ -124,8 +134,8 @@ class Trainer:
             at.step, at.total_steps, at.loss_steps = at.step + 1, at.total_steps + 1, at.loss_steps + 1
             monitor.advance(at.total_steps)
 
-            if watched and at.step in moments:
-                self.generations.watch_imitation(student, at.step / phase.steps)
+            if at.step in objective.observers:
+                objective.observers[at.step]()
                 _set_modes(student, objective)
             if at.step % interval == 0 or at.step == phase.steps:
                 monitor.record(self._record(phase, student, loss_sum.item() / at.loss_steps, at.step / epoch))
@@ -185,7 +195,7 @@ class Trainer:
             "position": vars(self.at) | {"loss": loss},
             "lineage": vars(self.generations.lineage),
             "student": weights,
-            "scaffold": weights_of(objective.scaffold),
+            "scaffold": weights_of(objective.extra),
             "optimizer": optimizer.state_dict()["state"],
             "random": self.context.runtime.random_state(),
         }
@@ -193,7 +203,7 @@ class Trainer:
 
     def _restore(self, objective: Objective, optimizer: torch.optim.Optimizer) -> None:
         saved, self.saved = self.saved, {}
-        load_weights(objective.scaffold, saved["scaffold"])
+        load_weights(objective.extra, saved["scaffold"])
         parameters = optimizer.param_groups[0]["params"]
         state = {
             int(index): {name: _laid_out_like(parameters[int(index)], value) for name, value in entry.items()}

@@ -22,7 +22,9 @@ class Objective:
     learners: list[nn.Module]
     lr: float
     # Modules that only this phase needs, such as a decoder.
-    scaffold: nn.Module = field(default_factory=nn.Identity)
+    extra: nn.Module = field(default_factory=nn.Identity)
+    # Called after so many of the phase's steps.
+    observers: dict[int, Callable[[], None]] = field(default_factory=dict)
 
 
 def interaction(student: Network, context: TrainContext, head_only: bool = False) -> Objective:

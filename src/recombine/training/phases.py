@@ -1,47 +1,47 @@
 """A method's schedule: generations, each a list of phases with a number of steps."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from recombine.errors import InputError
 from recombine.settings import FitSettings
 from recombine.training.batches import batches_per_epoch
 
-ITERATED = ("il", "sem-il")
-PRETRAINED = ("given-g", "beta-vae")
-
 
 class Phase(NamedTuple):
+    """A generation ends with the phase named interact, which is validated. Other names are the method's own."""
+
     generation: int
-    name: Literal["pretrain", "imitate", "head", "interact"]
+    name: str
     steps: int
 
 
-def plan(settings: FitSettings, rows: int, imitation_rows: int) -> list[Phase]:
-    """Unless `interaction_epochs` is set, the phases share out one budget: every method gets the same steps."""
+def budget(settings: FitSettings, rows: int, generations: int = 1) -> int:
+    """The steps that a run's phases share out."""
     epoch = batches_per_epoch(rows, settings.batch_size)
-    generations = settings.generations if settings.method in ITERATED else 1
-    interaction = (settings.interaction_epochs or 0) * epoch
-    budget = interaction * generations or settings.steps or (settings.epochs or 1) * epoch
-    imitation = (
-        settings.imitation_steps
-        or (settings.imitation_epochs or 0) * batches_per_epoch(imitation_rows, settings.batch_size)
-        or math.ceil(settings.imitation_share * budget / generations)
+    return (
+        (settings.interaction_epochs or 0) * epoch * generations
+        or settings.steps
+        or (settings.epochs or 1) * epoch
     )
-    preparing = []
-    if settings.method in PRETRAINED:
-        preparing.append(Phase(1, "pretrain", math.ceil(settings.pretrain_share * budget)))
-    for generation in range(1, generations + 1):
-        if generation > 1:
-            preparing.append(Phase(generation, "imitate", imitation))
-        if settings.head_epochs and (generation > 1 or settings.method in PRETRAINED):
-            preparing.append(Phase(generation, "head", settings.head_epochs * epoch))
 
-    spent = sum(phase.steps for phase in preparing)
-    each, extra = (interaction, 0) if interaction else divmod(budget - spent, generations)
+
+def warm_up(settings: FitSettings, rows: int, generation: int) -> list[Phase]:
+    """The new head's time alone, if it gets any."""
+    steps = settings.head_epochs * batches_per_epoch(rows, settings.batch_size)
+    return [Phase(generation, "head", steps)] if steps else []
+
+
+def with_interactions(
+    settings: FitSettings, rows: int, preparing: list[Phase], generations: int = 1
+) -> list[Phase]:
+    """End each generation with the task. Unless `interaction_epochs` is set, every method gets the same steps."""
+    steps = budget(settings, rows, generations)
+    spent = 0 if settings.interaction_epochs else sum(phase.steps for phase in preparing)
+    each, extra = divmod(steps - spent, generations)
     if each < 1:
         raise InputError(
-            f"{budget:,} steps are too few for {settings.method}: its other phases take {spent:,}, which leaves "
+            f"{steps:,} steps are too few for {settings.method}: its other phases take {spent:,}, which leaves "
             f"nothing for {generations} interaction(s). Raise --steps or --epochs, or lower --generations."
         )
     interacting = [Phase(g, "interact", each + (g <= extra)) for g in range(1, generations + 1)]

@@ -13,8 +13,9 @@ import torch
 from torch import nn
 
 from recombine.errors import InputError
-from recombine.models.backbones import IMAGE_BACKBONES, is_built_in
+from recombine.models.backbones import is_built_in
 from recombine.models.graphs import GRAPH_BACKBONES
+from recombine.registry import ESTIMATORS, INPUT_KINDS
 from recombine.settings import FitSettings
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -53,11 +54,20 @@ class Runtime:
         """Unless told, only networks that are known to compile whole and to keep their shapes."""
         if settings.compile is not None:
             return settings.compile
-        plain = settings.backbone in IMAGE_BACKBONES and settings.model != "factored"
+        plain = ESTIMATORS[settings.model].compiles and any(
+            kind.dense and settings.backbone in kind.backbones for kind in INPUT_KINDS.values()
+        )
         return plain and steps >= STEPS_THAT_REPAY_COMPILING and _has_gpu_compiler(self.device)
 
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def forked_random(self) -> AbstractContextManager:
+        """Seeding torch seeds every GPU, so all of their states are put back."""
+        if self.device.type == "cpu":
+            return torch.random.fork_rng(devices=[])
+        count = torch.get_device_module(self.device).device_count()
+        return torch.random.fork_rng(devices=range(count), device_type=self.device.type)
 
     def random_state(self) -> dict[str, torch.Tensor]:
         state = {"cpu": torch.get_rng_state()}

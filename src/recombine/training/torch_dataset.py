@@ -1,4 +1,4 @@
-"""Images and labels as a torch `Dataset`, for people with a loop of their own."""
+"""Inputs and labels as a torch `Dataset`, for people with a loop of their own."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,9 @@ from torch import Tensor
 
 from recombine.core import Inputs, Target
 from recombine.models.outputs import BLANK
-from recombine.training.batches import as_floats
 
 
-class ImageView(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
+class TorchDataset(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
     def __init__(self, inputs: Inputs, labels: NDArray[np.float64], targets: Sequence[Target]) -> None:
         self.inputs, self.targets = inputs, targets
         values = torch.tensor(labels)
@@ -28,5 +27,5 @@ class ImageView(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
     def __getitems__(self, indices: list[int]) -> list[tuple[Tensor, Tensor]]:
         """A `DataLoader` asks for whole batches here, so each is still one read."""
         labels = self.labels[indices]
-        images = as_floats(torch.from_numpy(self.inputs.take(np.array(indices))))
-        return list(zip(images, labels, strict=True))
+        inputs = self.inputs.ready(torch.from_numpy(self.inputs.take(np.array(indices))))
+        return list(zip(inputs, labels, strict=True))

@@ -12,6 +12,7 @@ from scipy.io import savemat
 from recombine.data import fetch, load
 from recombine.datasets.official.catalog import OFFICIAL
 from recombine.errors import InputError
+from recombine.settings import DataSettings
 
 
 def grid(*sizes):
@@ -22,7 +23,9 @@ def fetched(name, path, rows=None):
     fetch(name, path)
     source = load({"data": name})[0].source
     rows = np.arange(len(source.frame)) if rows is None else np.array(rows)
-    return source, source.store.open(rows, source.store.preparation(None)).take(np.arange(len(rows)))
+    return source, source.store.open(rows, source.store.preparation(DataSettings(), np.arange(1))).take(
+        np.arange(len(rows))
+    )
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def grey(path, value=100, size=(8, 8)):
 def pixels(path, size=None, **settings):
     source = read_source(DataSettings(data=path, **settings))
     rows = np.arange(len(source.frame))
-    return source.store.open(rows, source.store.preparation(size)).take(rows)
+    return source.store.open(rows, source.store.preparation(DataSettings(image_size=size), rows)).take(rows)
 
 
 def test_files_that_are_not_read_are_named(tmp_path, caplog):
@@ -108,7 +108,9 @@ def test_all_unreadable_images_are_named_at_once_and_none_is_replaced(tmp_path):
         pixels(tmp_path / "t.csv")
     store = read_source(DataSettings(data=tmp_path / "t.csv")).store
     assert list(store.problems(np.arange(4))) == [0, 2, 3]
-    assert (store.open(np.array([1]), store.preparation(None)).take(np.array([0])) == 100).all()
+    assert (
+        store.open(np.array([1]), store.preparation(DataSettings(), np.arange(1))).take(np.array([0])) == 100
+    ).all()
 
 
 def test_the_cache_is_used_until_a_file_changes_and_then_replaced(tmp_path, own_cache):
@@ -145,4 +147,4 @@ def test_a_picture_has_one_identity_in_any_file_or_array(tmp_path):
 def test_coil20_is_a_full_grid_of_grey_photographs(shared):
     dataset, _ = load({"data": shared / "images/coil20", "pattern": "obj{object}__{pose}.png"})
     np.testing.assert_array_equal(dataset.codes, np.indices((20, 72)).reshape(2, -1).T)
-    assert dataset.source.store.preparation(None) == {"side": 64, "channels": 1}
+    assert dataset.source.store.preparation(DataSettings(), np.arange(1)) == {"side": 64, "channels": 1}

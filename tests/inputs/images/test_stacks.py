@@ -23,7 +23,7 @@ def small_blocks(monkeypatch, tmp_path):
 def pixels(path, size=None):
     source = read_source(DataSettings(data=path))
     rows = np.arange(len(source.frame))
-    return source.store.open(rows, source.store.preparation(size)).take(rows)
+    return source.store.open(rows, source.store.preparation(DataSettings(image_size=size), rows)).take(rows)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from rdkit import Chem
 
 from recombine.data import load
 from recombine.errors import InputError
-from recombine.inputs.molecules import find_smiles_column, ogb, read_ogb, read_sdf, sdf_chunks
+from recombine.inputs.molecules import find_smiles_columns, ogb, read_ogb, read_sdf, sdf_chunks
 from tests.chemistry import assay, graphs_of
 
 
@@ -93,12 +93,12 @@ def test_only_repeats_whose_labels_conflict_are_reported(table):
     ],
 )
 def test_the_smiles_column_is_found_by_name_or_spelling(columns, found):
-    assert find_smiles_column(pd.DataFrame(columns)) == found
+    assert find_smiles_columns(pd.DataFrame(columns)) == [found] * bool(found)
 
 
 def test_two_columns_of_smiles_need_a_choice():
     with pytest.raises(InputError, match=r"solute, solvent.*--input"):
-        find_smiles_column(pd.DataFrame({"solute": ["CCO"], "solvent": ["CC(C)=O"]}))
+        load({}, pd.DataFrame({"solute": ["CCO"], "solvent": ["CC(C)=O"]}))
 
 
 def test_substructures_and_smarts_become_factors():

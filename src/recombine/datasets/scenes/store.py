@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from recombine.core import Inputs, Rows, Store
 from recombine.files import cached, digest
 from recombine.inputs.images.store import Images, map_array, write_array
+from recombine.settings import DataSettings
 
 # Raise this when a painter's output changes, so that caches and runs of the old pictures are not reused.
 EDITION = 1
@@ -44,8 +45,8 @@ class SceneStore(Store):
     def stamp(self) -> str:
         return digest(self.name, EDITION)
 
-    def preparation(self, image_size: int | None) -> dict[str, Any]:
-        return {"side": image_size or SIDE, "channels": self.channels}
+    def preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
+        return {"side": settings.image_size or SIDE, "channels": self.channels}
 
     def identities(self, rows: Rows) -> Rows:
         return rows ^ (int(self.stamp(), 16) >> 1)

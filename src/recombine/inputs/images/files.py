@@ -17,7 +17,7 @@ from recombine.errors import InputError, listed, log
 from recombine.files import digest, read_json, write_json
 from recombine.inputs.images.patterns import Pattern
 from recombine.inputs.images.pixels import FOREIGN_ENDINGS, Pixels, decode, is_grey, opened, upright
-from recombine.inputs.images.store import Images, ImageStore, identity, map_array, write_array
+from recombine.inputs.images.store import Images, ImageStore, as_floats, identity, map_array, write_array
 from recombine.labels.levels import natural_key
 from recombine.tables.cells import Origin, spell
 
@@ -106,7 +106,7 @@ class FileStore(ImageStore):
 
 
 @dataclass(frozen=True)
-class _Uncached:
+class _Uncached(Inputs):
     """Files that are decoded as they are taken."""
 
     paths: list[Path]
@@ -118,6 +118,9 @@ class _Uncached:
 
     def take(self, positions: Rows) -> Pixels:
         return np.stack([decode(self.paths[position], self.side, self.channels) for position in positions])
+
+    def ready(self, batch: Any) -> Any:
+        return as_floats(batch)
 
 
 def _size_and_time(path: Path) -> tuple[int, int] | None:

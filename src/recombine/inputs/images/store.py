@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from recombine.core import Rows, Store
+from recombine.core import Inputs, Rows, Store
 from recombine.errors import InputError
 from recombine.files import cache_root, cached, digest, remove
 from recombine.inputs.images.pixels import Pixels
+from recombine.settings import DataSettings
 
 _DEFAULT_SIDE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Images:
+class Images(Inputs):
     """Some `rows` of `pixels` [all rows, H, W, C]."""
 
     pixels: Pixels
@@ -31,6 +32,14 @@ class Images:
 
     def take(self, positions: Rows) -> Pixels:
         return self.pixels[self.rows[positions]]
+
+    def ready(self, batch: Any) -> Any:
+        return as_floats(batch)
+
+
+def as_floats(images: Any) -> Any:
+    """A tensor of bytes [B, H, W, C] as floats [B, C, H, W] in 0..1, laid out channels-last."""
+    return images.float().div_(255).permute(0, 3, 1, 2)
 
 
 class ImageStore(Store):
@@ -47,12 +56,11 @@ class ImageStore(Store):
         """The images' own longest side, and 1 channel or 3."""
 
     def glimpse(self) -> str:
-        """A hash of a few images. Unlike the stamp, it is the same for a copy of the files."""
         return self.stamp()
 
-    def preparation(self, image_size: int | None) -> dict[str, Any]:
+    def preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
         side, channels = self.natural_form()
-        return {"side": image_size or min(side, _DEFAULT_SIDE), "channels": channels}
+        return {"side": settings.image_size or min(side, _DEFAULT_SIDE), "channels": channels}
 
     def cached(self, form: str, build: Callable[[Path], None]) -> Path:
         """The cache folder of these images in one size, which `build` fills the first time."""

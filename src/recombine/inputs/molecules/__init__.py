@@ -3,20 +3,26 @@
 from recombine.inputs.molecules.graphs import Graphs
 from recombine.inputs.molecules.ogb import is_ogb, read_ogb
 from recombine.inputs.molecules.sdf import read_sdf, sdf_chunks
-from recombine.inputs.molecules.smiles import find_smiles_column, is_spelt_as_smiles, readable_rows, survey
-from recombine.inputs.molecules.store import MoleculeStore
+from recombine.inputs.molecules.smiles import (
+    find_smiles_columns,
+    is_spelt_as_smiles,
+    readable_rows,
+    unusual_rows,
+)
+from recombine.inputs.molecules.store import MoleculeStore, with_structures
 from recombine.inputs.molecules.substructures import with_substructures
 
 __all__ = [
     "Graphs",
     "MoleculeStore",
-    "find_smiles_column",
+    "find_smiles_columns",
     "is_ogb",
     "is_spelt_as_smiles",
     "read_ogb",
     "read_sdf",
     "readable_rows",
     "sdf_chunks",
-    "survey",
+    "unusual_rows",
+    "with_structures",
     "with_substructures",
 ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recombine.core import Rows
+from recombine.core import Inputs, Rows
 from recombine.inputs.molecules.packed import Packed
 
 # How many values each feature can take.
@@ -45,7 +45,7 @@ class Graphs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class GraphInputs:
+class GraphInputs(Inputs):
     atoms: Packed
     bonds: Packed
     rows: Rows

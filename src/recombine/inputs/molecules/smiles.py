@@ -17,16 +17,13 @@ _SMILES = re.compile(
 )
 
 
-def find_smiles_column(frame: pd.DataFrame) -> str | None:
-    """The column of SMILES, by its name or else by its values; None if there is none."""
+def find_smiles_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns of SMILES, by their names or else by their values."""
     names = [str(name) for name in frame.columns]
     if exact := [name for name in names if name.strip().casefold() == "smiles"]:
-        return exact[0]
+        return exact[:1]
     named = [name for name in names if "smiles" in name.casefold()]
-    found = named if len(named) == 1 else [name for name in named or names if _holds_smiles(frame[name])]
-    if len(found) > 1:
-        raise InputError(f"Several columns hold SMILES: {listed(found)}. Name one with --input.")
-    return found[0] if found else None
+    return named if len(named) == 1 else [name for name in named or names if _holds_smiles(frame[name])]
 
 
 def is_spelt_as_smiles(text: str) -> bool:
@@ -49,7 +46,7 @@ def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
     if isinstance(store, StoredGraphs):
         return readable
     _refuse_overlong(source.name, store)
-    store.prepare("identity")  # `survey` needs it, and one pass finds both
+    store.prepare("identity")  # `unusual_rows` needs it, and one pass finds both
     problems = store.problems(np.arange(len(store)))
     if problems and (strict or len(problems) == len(store)):
         row, reason = next(iter(problems.items()))
@@ -62,7 +59,7 @@ def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
     return readable
 
 
-def survey(store: MoleculeStore, labels: NDArray[np.float64], readable: NDArray[np.bool_]) -> list[str]:
+def unusual_rows(store: MoleculeStore, labels: NDArray[np.float64], readable: NDArray[np.bool_]) -> list[str]:
     """Warnings about the rows that cannot be read, or that are unusual."""
     rows = np.arange(len(store))
     found = {"cannot be read, and are left out as unused": rows[~readable]}

@@ -19,6 +19,7 @@ from recombine.files import cache_root, digest, remove
 from recombine.inputs.molecules import layout
 from recombine.inputs.molecules.graphs import GraphInputs
 from recombine.inputs.molecules.packed import Chunk, Packed, Writer, writing
+from recombine.settings import DataSettings
 
 CHUNK = 256
 # Fewer molecules than this do not repay starting other processes.
@@ -49,7 +50,7 @@ class MoleculeStore(Store):
     def stamp(self) -> str:
         return self._stamp
 
-    def preparation(self, image_size: int | None) -> dict[str, Any]:
+    def preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
         return {}
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> GraphInputs:
@@ -196,6 +197,11 @@ class MoleculeStore(Store):
     @cached_property
     def _stamp(self) -> str:
         return digest(len(self), self.texts.str.cat(sep="\n").encode(errors="replace"))
+
+
+def with_structures(store: Store | None) -> MoleculeStore | None:
+    """The store, if it holds molecules that RDKit can be asked about."""
+    return store if isinstance(store, MoleculeStore) and store.has_structures else None
 
 
 def needed_by(preparation: dict[str, Any]) -> tuple[str, ...]:

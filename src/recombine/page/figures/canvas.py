@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFor
 
 from recombine.page import wording
 from recombine.page.blocks import Figure
-from recombine.page.pictures import data_uri
+from recombine.pictures import data_uri
 
 INK, MUTED, FAINT = "#1d2733", "#66717e", "#e6e9ed"
 SEEN, UNSEEN = "#3b76af", "#d9531e"

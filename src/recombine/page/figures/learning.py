@@ -7,7 +7,7 @@ import numpy as np
 
 from recombine.page.blocks import Figure
 from recombine.page.figures import canvas
-from recombine.page.stored import Stored
+from recombine.page.shown import ShownRun
 from recombine.scoring.measures import LOWER_IS_BETTER
 
 Line = dict[str, Any]
@@ -19,13 +19,13 @@ def phases(history: list[Line]) -> list[list[Line]]:
     return [list(lines) for _, lines in groupby(history, lambda line: (line["generation"], line["phase"]))]
 
 
-def curves(runs: dict[Stored, str], measure: str) -> Figure:
+def curves(runs: dict[ShownRun, str], measure: str) -> Figure:
     """The task's training loss and the validation score of some runs, each in its colour."""
     with canvas.panels(2, 2, 2.9) as (left, right):
         losses: list[float] = []
         scores: list[float] = []
         for run, colour in runs.items():
-            for lines in phases(run.history):
+            for lines in phases(run.curve):
                 if lines[0]["phase"] == "interact":
                     left.plot(*(loss := _series(lines)), color=colour, marker="." * (len(lines) == 1))
                     right.plot(*(score := _series(lines, measure)), ".-", color=colour, markersize=4)
@@ -41,14 +41,14 @@ def curves(runs: dict[Stored, str], measure: str) -> Figure:
         return canvas.finish([left, right], "Learning curves", "Each model's first seed." * several, legend)
 
 
-def generations(runs: list[Stored]) -> Figure:
+def generations(runs: list[ShownRun]) -> Figure:
     """The loss through every phase, a panel a run."""
     legend = {}
     with canvas.panels(len(runs), 1, 2.4) as all_axes:
         for axes, run in zip(all_axes, runs, strict=True):
             start = 0
             starts: dict[int, int] = {}
-            for lines in phases(run.history):
+            for lines in phases(run.curve):
                 phase, end = lines[0]["phase"], lines[-1]["step"]
                 colour = legend[phase] = PHASES.get(phase, canvas.MUTED)
                 axes.axvspan(start, end, color=colour, alpha=0.1, linewidth=0)
@@ -63,7 +63,7 @@ def generations(runs: list[Stored]) -> Figure:
                 xlim=(0, start), ylabel="loss", title=canvas.short(run.variant.name, 80) * (len(runs) > 1)
             )
             axes.xaxis.grid(False)
-            canvas.log_if_wide(axes, "y", _series(run.history)[1])
+            canvas.log_if_wide(axes, "y", _series(run.curve)[1])
         all_axes[-1].set_xlabel("optimizer steps")
         caption = "Generations are numbered. Each phase has its own loss, so compare like with like."
         keys = [*legend.items(), ("task loss on validation", canvas.UNSEEN)]

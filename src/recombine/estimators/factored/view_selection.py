@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from recombine.core import Target
 from recombine.errors import log
-from recombine.estimators.calibration import Calibrations, Pair, Values, calibrate
+from recombine.estimators.factored.calibration import Calibrations, Pair, Values, calibrate
 from recombine.estimators.spec import ModelSpec
 from recombine.models.factored import MEASURED, VIEWS
 from recombine.settings import FitSettings, MachineSettings
@@ -112,11 +111,9 @@ def _try_views(
         replace(spec, settings=settings, scaling=trial.scaling()), copies, pairs, calibrations
     )
     checkpoint = checkpoints / "checkpoint-survey.safetensors" if checkpoints else None
-    trainer = Trainer(
-        Generations(design.build, TrainContext(trial, settings)), [Phase(1, "interact", steps)], checkpoint
-    )
-    with torch.random.fork_rng(devices=[]):
-        model = trainer.run(f"choosing views, seed {settings.seed}")
+    generations = Generations(design.build, TrainContext(trial, settings))
+    trainer = Trainer(generations, [Phase(1, "interact", steps)], design.method.objective, checkpoint)
+    model = trainer.run(f"choosing views, seed {settings.seed}")
 
     guesses = [
         model.outputs.decode(BatchLoader(part.inputs, context.device).map(model)).values.numpy()
@@ -161,4 +158,4 @@ def _with_views(
     named = {target.name: pair for target, pair in zip(targets, pairs, strict=True)}
     settings = spec.settings.model_copy(update={"views": {name: view for name, (_, view) in named.items()}})
     used = {name: calibrations[pair] for name, pair in named.items() if pair in calibrations}
-    return replace(spec, settings=settings, targets=targets, calibrations=used)
+    return replace(spec, settings=settings, targets=targets, state={"calibrations": used})

@@ -2,35 +2,16 @@
 
 import base64
 import io
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-
-from recombine.core import Dataset, Rows, Store
-from recombine.inputs.molecules import MoleculeStore
 
 LARGEST_SIDE = 96
 
 
 def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def painter(dataset: Dataset, preparation: dict[str, Any] | None) -> Callable[[Rows], list[str]] | None:
-    """What turns rows into pictures, where they have any."""
-    store = dataset.source.store
-    if isinstance(store, MoleculeStore) and store.has_structures:
-        return lambda rows: [data_uri(store.drawing(row).encode(), "svg+xml") for row in rows]
-    if store is None or preparation is None or store.modality != "image":
-        return None
-    return lambda rows: [thumbnail(image) for image in images(store, rows, preparation)]
-
-
-def images(store: Store, rows: Rows, preparation: dict[str, Any]) -> NDArray[np.uint8]:
-    return np.array(store.open(rows, preparation).take(np.arange(len(rows))))
 
 
 def thumbnail(pixels: NDArray[np.uint8]) -> str:

@@ -3,16 +3,18 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from recombine.core.kind import InputKind
 from recombine.files import digest
+from recombine.registry import INPUT_KINDS
+from recombine.settings import DataSettings
 
 Rows = NDArray[np.int64]
-Modality = Literal["image", "molecule"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,27 +37,34 @@ class Target:
     ordered: bool = False
 
 
-class Inputs(Protocol):
+class Inputs(ABC):
     """Some rows' inputs, ready for batching."""
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def take(self, positions: Rows) -> Any:
-        """One batch, by position among these rows: uint8 images [B, H, W, C], or packed graphs."""
+        """One batch, by position among these rows, in its most compact form: an array, or a named tuple of some."""
+
+    def ready(self, batch: Any) -> Any:
+        """What a model reads, from such a batch as tensors on the device."""
+        return batch
 
 
 class Store(ABC):
     """Where a table's inputs come from. Making one is cheap: nothing is decoded until it is asked for."""
 
-    modality: ClassVar[Modality]
+    # Its kind's name in `INPUT_KINDS`.
+    modality: str
 
     @abstractmethod
     def stamp(self) -> str:
         """A hash that changes when the inputs do."""
 
     @abstractmethod
-    def preparation(self, image_size: int | None) -> dict[str, Any]:
-        """How a new model should be fed, as JSON: for images {"side": 64, "channels": 3}."""
+    def preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
+        """How to feed a new model that trains on `rows`, as JSON: for images {"side": 64, "channels": 3}."""
 
     @abstractmethod
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
@@ -68,6 +77,10 @@ class Store(ABC):
     def problems(self, rows: Rows) -> dict[int, str]:
         """Those of the rows that cannot be read, each with the reason."""
         return {}
+
+    def glimpse(self) -> str | None:
+        """A hash of a few inputs, where the table does not spell them out. It is the same for a copy."""
+        return None
 
 
 @dataclass(eq=False)
@@ -85,6 +98,11 @@ class Source:
     official: dict[str, Rows] | None = None
     # The published set that this one is or stands in for; `--preset paper` looks its settings up here.
     preset: str | None = None
+
+    @property
+    def kind(self) -> InputKind:
+        """A table without inputs has the base class, whose defaults suit it."""
+        return INPUT_KINDS[self.store.modality] if self.store else InputKind("")
 
 
 @dataclass(eq=False)
@@ -106,8 +124,8 @@ class Dataset:
         return len(self.usable)
 
     @property
-    def modality(self) -> Modality | None:
-        return self.source.store.modality if self.source.store else None
+    def kind(self) -> InputKind:
+        return self.source.kind
 
     @cached_property
     def codes(self) -> NDArray[np.int32]:

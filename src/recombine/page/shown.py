@@ -1,20 +1,19 @@
-"""A run's files as the page reads them. One that is not there leaves its part of the page out."""
+"""A run as the page shows it. A file that is not there leaves its part of the page out."""
 
-import json
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from recombine.files import read_json
 from recombine.page.comparison import Variant
+from recombine.runs import Run
 
 
-class Stored:
-    """The files of one of a variant's runs, by default its first."""
+class ShownRun(Run):
+    """One of a variant's runs, by default its first."""
 
     def __init__(self, variant: Variant, run: int = 0) -> None:
+        super().__init__(variant.runs[run]["folder"])
         self.variant = variant
-        self.folder = Path(variant.runs[run]["folder"])
 
     @property
     def name(self) -> str:
@@ -41,12 +40,11 @@ class Stored:
         return self._document("inspection.json")
 
     @cached_property
-    def history(self) -> list[dict[str, Any]]:
-        """The lines of history.jsonl; of an ensemble, its first member's."""
-        path = self.folder / "history.jsonl"
-        if not path.exists():
-            return []
-        # What follows the last line break is empty, or a line that was cut off.
-        lines = [json.loads(text) for text in path.read_text(encoding="utf-8").split("\n")[:-1] if text]
-        lines = [line for line in lines if "step" in line]
+    def curve(self) -> list[dict[str, Any]]:
+        """The history of one network: of an ensemble, its first member's."""
+        lines = (
+            [line for line in self.history if "step" in line]
+            if (self.folder / "history.jsonl").exists()
+            else []
+        )
         return [line for line in lines if line.get("member") == lines[0].get("member")]

@@ -1,0 +1,1 @@
+"""Embeddings or measured features: a fixed number of numbers a row."""

@@ -1,0 +1,81 @@
+"""A run's folder."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import recombine
+from recombine.files import PathLike, read_json
+from recombine.keywords import in_keywords
+from recombine.settings.layers import read_config
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. It is also a path, so it can be handed to `predict`, `inspect` and the others.
+
+    Args:
+        folder: Where `train` wrote it.
+
+    Example:
+        run = recombine.Run("runs/photos")
+        run.metrics["test"], run.predict(["new.jpg"])
+    """
+
+    folder: Path
+
+    def __init__(self, folder: PathLike) -> None:
+        object.__setattr__(self, "folder", Path(folder))
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """metrics.json: the measures on `valid` and `test`, and what the run cost."""
+        return read_json(self.folder / "metrics.json")
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """config.toml: every setting, with the defaults filled in."""
+        return read_config(self.folder / "config.toml")
+
+    @cached_property
+    def history(self) -> list[dict[str, Any]]:
+        """history.jsonl: the loss and the validation measures as training went."""
+        # What follows the last line break is empty, or a line that was cut off.
+        lines = (self.folder / "history.jsonl").read_bytes().split(b"\n")[:-1]
+        return [json.loads(line) for line in lines if line]
+
+    @in_keywords
+    def model(self, trust_code: bool = False) -> Any:
+        """The selected weights as a torch module on the CPU, in evaluation mode.
+
+        Args:
+            trust_code: Import the backbone, where it is the user's own code.
+        """
+        from recombine.estimators.storage import load_model
+
+        return load_model(self.folder, trust_code)[0]
+
+    def predict(self, data: Any, **options: Any) -> "pd.DataFrame":
+        """`recombine.predict` with this run.
+
+        Args:
+            data: A path or a DataFrame; or a list or array of image paths, PIL images, pixels, SMILES or vectors.
+            **options: The keywords of `recombine.predict`, but for `out`.
+
+        Returns:
+            A line for each input, with `pred_<target>` for each target.
+
+        Example:
+            run.predict([Image.open("new.jpg")])["pred_colour"]
+        """
+        table = recombine.predict(self, data, out=None, **options)
+        assert table is not None
+        return table
