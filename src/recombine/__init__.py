@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from recombine.jobs.export import export as export
     from recombine.jobs.fit import fit as fit
     from recombine.jobs.inspect import inspect as inspect
+    from recombine.jobs.plan import plan as plan
     from recombine.jobs.predict import predict as predict
     from recombine.jobs.report import report as report
     from recombine.jobs.score import score as score
@@ -46,6 +47,7 @@ _HOMES = {
     "export": "jobs.export",
     "fit": "jobs.fit",
     "inspect": "jobs.inspect",
+    "plan": "jobs.plan",
     "predict": "jobs.predict",
     "report": "jobs.report",
     "score": "jobs.score",

@@ -17,6 +17,7 @@ COMMANDS = {
     "split": "Hold out combinations, and write split.csv.",
     "train": "Train one model.",
     "predict": "Apply a run to new inputs.",
+    "plan": "Say which combinations to collect next.",
     "score": "Score anyone's predictions on a split.",
     "audit": "Tell what an existing split really holds out.",
     "inspect": "Show what a run's representation has learned.",

@@ -23,14 +23,21 @@ class Table:
 
 @dataclass
 class Gallery:
-    """Each item has a `picture`, and may have a `row` and its wrong `answers`."""
+    """Each item has a `picture`, and may have a `row`, its `name` and its wrong `answers`."""
 
     items: list[dict[str, Any]]
     caption: str
     drawings: bool = False
 
 
-Block = Figure | Table | Gallery | str
+@dataclass
+class Command:
+    """A line to paste into a shell."""
+
+    command: str
+
+
+Block = Figure | Table | Gallery | Command | str
 
 
 @dataclass

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from recombine.core import Dataset, Rows, Target
 from recombine.files import digest
 from recombine.page import plot_data, wording
+from recombine.page.advice import gather_advice
+from recombine.page.failures import row_names
 from recombine.scoring.predictions import Prediction
 from recombine.splits.split import Part, Split
 
@@ -31,6 +33,7 @@ def gather(
     """
     test, source = split.rows("test"), dataset.source
     errors, error_name = _row_errors(dataset, predictions.values)
+    errors[np.isin(split.parts, (Part.TRAIN, Part.UNUSED))] = np.nan  # a file may predict these too
     used = np.flatnonzero(split.parts != Part.UNUSED)
     evidence = {
         "name": source.name,
@@ -45,6 +48,7 @@ def gather(
         "error_name": error_name,
         "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors),
         **_by_target(dataset, split, predictions.values),
+        **gather_advice(dataset, errors, error_name.startswith("share"), predictions.confidence),
     }
     if preparation and source.store and (glimpse := source.store.glimpse()):
         evidence["images"] = glimpse
@@ -62,8 +66,13 @@ def gather(
     worst = _worst(dataset, test[errors[test] > 0], errors, predictions)
     drawn = dict(zip(worst, draw(worst) or (), strict=False))
     evidence["mistakes"] = [
-        {"row": int(row), "picture": drawn.get(row), "answers": _answers(dataset, predictions.values, row)}
-        for row in worst
+        {
+            "row": int(row),
+            "name": name,
+            "picture": drawn.get(row),
+            "answers": _answers(dataset, predictions.values, row),
+        }
+        for row, name in zip(worst, row_names(dataset, worst), strict=True)
     ]
     if dataset.kind.spatial:
         samples = {part: draw(shown_rows(split.rows(part))) for part in ("train", "test")}

@@ -10,7 +10,8 @@ from recombine.core import Dataset, Factor, Rows, Target
 from recombine.scoring.measures import measure
 
 MOST_PAIRS = 10
-MOST_CELLS = 32
+# Cells along an axis: of a table's only pair of factors, and of each of several.
+MOST_CELLS, MOST_CELLS_OF_SEVERAL = 256, 32
 MOST_POINTS = 400
 
 
@@ -26,29 +27,36 @@ def sample(rows: Rows, most: int) -> Rows:
 
 
 def grids(dataset: Dataset, used: Rows, tested: NDArray[np.bool_], errors: NDArray) -> list[dict[str, Any]]:
-    """For pairs of factors, each cell's share of test rows and its mean error.
+    """For pairs of factors, each cell's rows, its share of test rows, its scored rows and their mean error.
 
     Of many pairs, those are kept that show the split best, so that all runs on a split keep the same.
     """
     factors = [factor for factor in dataset.factors if len(factor.levels) > 1][:12]
-    used = sample(used, 200_000)
+    most = MOST_CELLS if len(factors) == 2 else MOST_CELLS_OF_SEVERAL
     tested, errors = tested[used], errors[used]
     found, contrasts = [], []
     for down, across in combinations(factors, 2):
-        (downs, down_labels), (acrosses, across_labels) = _axis(down, used), _axis(across, used)
+        if len(down.levels) > max(len(across.levels), 16):  # a page is wider than tall
+            down, across = across, down
+        (downs, down_labels), (acrosses, across_labels) = _axis(down, used, most), _axis(across, used, most)
         shape = len(down_labels), len(across_labels)
         cells = downs * shape[1] + acrosses
         share, error = (_cell_means(cells, values, shape) for values in (tested, errors))
         contrasts.append(contrast(share))
         axes = {"down": [down.name, down_labels], "across": [across.name, across_labels]}
-        found.append(axes | {"tested": share, "error": error})
+        counts = {
+            key: np.bincount(counted, minlength=share.size).reshape(shape).tolist()
+            for key, counted in (("rows", cells), ("scored", cells[np.isfinite(errors)]))
+        }
+        merged = max(len(down.levels), len(across.levels)) > most
+        found.append(axes | counts | {"tested": share, "error": error, "merged": merged})
     kept = sorted(np.argsort(-np.array(contrasts), kind="stable")[:MOST_PAIRS])
     return [found[i] | {key: plain(found[i][key]) for key in ("tested", "error")} for i in kept]
 
 
-def _axis(factor: Factor, rows: Rows) -> tuple[NDArray, list[str]]:
+def _axis(factor: Factor, rows: Rows, most: int) -> tuple[NDArray, list[str]]:
     """Each row's cell and the cells' labels. Many levels share cells, named by their first."""
-    width = -(-len(factor.levels) // MOST_CELLS)
+    width = -(-len(factor.levels) // most)
     return factor.codes[rows] // width, list(factor.levels[::width])
 
 

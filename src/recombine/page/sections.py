@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from recombine.errors import listed
 from recombine.page import summary, wording
+from recombine.page.advice import advice
 from recombine.page.blocks import Block, Chapter, Gallery, Section, Table
 from recombine.page.comparison import Comparison, Variant, spell
 from recombine.page.figures import learning, maps, predictions, representation, scores
@@ -37,6 +38,7 @@ def full_chapter(comparison: Comparison, published: Published) -> Chapter:
         scores.costs(comparison, {run.variant: colour for run, colour in runs.items()}) if several else None
     )
     sections = [
+        Section("What to do next", [*advice(best, several)]),
         Section("Models" if several else "Scores", [*_scores(comparison, best, published)]),
         Section("The split", [*_split(best)]),
         Section("Where it fails", [*_failures(list(runs))]),
@@ -125,7 +127,7 @@ def _failures(runs: list[ShownRun]) -> Iterator[Block]:
     if grids := best.evidence.get("grids"):
         mapped = [run for run in runs if _pairs(run) == _pairs(best)][:MOST_MAPS]
         errors = {run.variant.name: _mean_errors(run) for run in mapped}
-        yield maps.error_map(grids, errors, best.evidence["error_name"])
+        yield from maps.error_maps(grids, errors, best.evidence["error_name"])
     if confusions := sorted(best.evidence.get("confusions", []), key=lambda each: -each["rows"])[:8]:
         names = {"attribute": "target", "truth": "truth", "taken for": "predicted"}
         columns = {title: [each[key] for each in confusions] for title, key in names.items()}
@@ -176,7 +178,8 @@ def _mistakes(run: ShownRun) -> Iterator[Block]:
         answers = [
             "; ".join("{}: {} → {}".format(*answer) for answer in each["answers"]) for each in mistakes
         ]
-        yield Table({"row": [str(each["row"]) for each in mistakes], "mistakes": answers}, caption, words=2)
+        names = [each.get("name") or str(each["row"]) for each in mistakes]
+        yield Table({"row": names, "mistakes": answers}, caption, words=2)
 
 
 def _views(runs: list[ShownRun]) -> Iterator[Block]:

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+import recombine
+from recombine.cli.options import Config, DataArgument, command
+from recombine.page.wording import counted
+from recombine.settings import DataSettings
+
+SHOWN_LINES = 10
+WIDEST = 24
+
+
+@command(DataSettings)
+def app(
+    budget: Annotated[int, typer.Option(help="How many rows can be collected.", metavar="N")],
+    data: DataArgument = None,
+    run: Annotated[
+        Path | None, typer.Option(help="A finished run, to collect more where it fails or is unsure.")
+    ] = None,
+    exclude: Annotated[
+        Path | None,
+        typer.Option(help="A table of combinations that cannot exist. A blank matches any level."),
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The table to write.")] = Path("plan.csv"),
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Say which combinations to collect next, how many rows of each, and why."""
+    table = recombine.plan(data, budget=budget, run=run, exclude=exclude, out=out, config=config, **settings)
+    shown = table.head(SHOWN_LINES)
+    print(_aligned(shown))
+    rest = f"; the first {len(shown)} are shown" * (len(table) > len(shown))
+    print(f"\nPlan: {out}, with {counted(budget, 'row')} in {counted(len(table), 'combination')}{rest}.")
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    """With the reasons last, since they are the only cells that are never cut."""
+    reasons = ["reason", *table["reason"]]
+    columns = [[str(name), *map(_cell, cells)] for name, cells in table.items() if name != "reason"]
+    widths = [max(map(len, cells)) for cells in columns]
+    lines = zip(*columns, reasons, strict=True)
+    return "\n".join("  ".join(map(str.ljust, line, [*widths, 0])) for line in lines)
+
+
+def _cell(value: object) -> str:
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= WIDEST else text[: WIDEST - 3] + "..."

@@ -1,0 +1,107 @@
+"""The section "What to do next": what a run stores for it, and how the page words that."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recombine.core import Dataset
+from recombine.page import wording
+from recombine.page.blocks import Block, Command, Table
+from recombine.page.failures import worst_combinations
+from recombine.page.shown import ShownRun
+from recombine.planning.candidates import Exclusions
+from recombine.planning.confounds import Confounds
+from recombine.planning.cover import cover
+from recombine.planning.design import Design
+from recombine.planning.difficulty import Difficulty
+
+BUDGET = 100
+MOST_LINES = 5
+MOST_CONFOUNDS = 4
+
+
+def gather_advice(
+    dataset: Dataset, errors: NDArray, shares: bool, confidence: NDArray | None
+) -> dict[str, Any]:
+    """`errors` has one for each row of the table, NaN where it was not scored; `shares` says they are 0 or 1."""
+    scored = np.flatnonzero(np.isfinite(errors) & dataset.usable)
+    if not dataset.factors or not len(scored):
+        return {}
+    loss = errors[scored]
+    if shares and confidence is not None:  # a right answer counts by the doubt that came with it
+        loss = np.maximum(loss, 1 - np.nanprod(confidence[scored], axis=1))
+    design = Design.of(dataset)
+    difficulty = Difficulty.fit(design.sizes, dataset.codes[scored], loss)
+    lines, planned = cover(design, BUDGET, Exclusions(), difficulty)
+    first = zip(design.frame(lines).to_dict("records"), planned[:MOST_LINES].to_dict("records"), strict=False)
+    return {
+        "difficulty": difficulty.to_json(dataset.factors),
+        "worst": worst_combinations(dataset, scored, errors, shares),
+        "confounds": Confounds(design).sentences()[:MOST_CONFOUNDS],
+        "plan": {"combinations": len(lines), "lines": [{"levels": levels} | rest for levels, rest in first]},
+    }
+
+
+def advice(run: ShownRun, rivals: bool) -> Iterator[Block]:
+    """For the leading variant's first run."""
+    folder, evidence = run.folder.resolve(), run.evidence
+    yield from _model(run, rivals)
+    if worst := evidence.get("worst", {}).get("lines"):
+        yield f"{run.name} fails most on these combinations."
+        yield _worst(worst, evidence["worst"]["among"], evidence["error_name"])
+    for sentence in evidence.get("confounds", []):
+        yield f"Confound: {sentence}"
+    if plan := evidence.get("plan"):
+        lines, spread = plan["lines"], wording.counted(plan["combinations"], "combination")
+        yield f"With {BUDGET} more rows to spend, collect these first. The whole plan has {spread}."
+        columns = _levels(lines) | {"reason": [line["reason"] for line in lines]}
+        yield Table(columns | {"rows": [f"{line['rows']:,}" for line in lines]}, words=len(columns))
+        data = run.variant.setting("data") or "DATA"
+        yield _command("plan", data, "--run", folder, "--budget", BUDGET, "--out", "plan.csv")
+
+
+def _model(run: ShownRun, rivals: bool) -> Iterator[Block]:
+    variant, folder = run.variant, run.folder.resolve()
+    if variant.oracle or not (folder / "config.toml").exists():
+        return
+    trust = ["--trust-code"] * (":" in variant.setting("backbone"))
+    take = f"Take {variant.label}, which has the best test score. " * rivals
+    if refit := run.metrics.get("refit"):
+        yield (
+            f"{take}After scoring, it was fitted again on all {refit['rows']:,} rows, and predict uses that model. "
+            "The scores here are those of the first fit."
+        )
+        yield _command("predict", folder, "NEW_DATA", *trust)
+    else:
+        yield f"{take}The scored model has not seen the held-out rows. To train it for use, on every row:"
+        yield _command("train", "--config", folder / "config.toml", "--refit", *trust, "--out", "runs/final")
+
+
+def _worst(lines: list[dict[str, Any]], among: int, error_name: str) -> Table:
+    def spell(value: float | None) -> str:
+        return wording.score(value, "accuracy" if error_name.startswith("share") else "number")
+
+    levels = _levels(lines)
+    columns = levels | {
+        "scored rows": [f"{line['rows']:,}" for line in lines],
+        error_name: [spell(line["error"]) for line in lines],
+        "95% interval": [
+            wording.BLANK if None in line["interval"] else " to ".join(map(spell, line["interval"]))
+            for line in lines
+        ],
+    }
+    caption = f"On validation and test rows. As the worst of {among:,}, they owe something to luck."
+    return Table(columns, caption, words=len(levels))
+
+
+def _levels(lines: list[dict[str, Any]]) -> dict[str, list[str]]:
+    """A column a factor. The space keeps a factor called `rows` apart from our own column."""
+    factors = dict.fromkeys(factor for line in lines for factor in line["levels"])
+    return {f"{factor} ": [line["levels"].get(factor, "any") for line in lines] for factor in factors}
+
+
+def _command(*words: object) -> Command:
+    return Command(shlex.join(["recombine", *map(str, words)]))

@@ -1,0 +1,73 @@
+"""The combinations that a run gets most wrong, and the names of the rows that it does."""
+
+import re
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from recombine.core import Dataset, Rows
+from recombine.page.plot_data import plain
+from recombine.planning.design import keys
+from recombine.tables.cells import spell
+
+MOST_WORST = 5
+MOST_PAIRED_FACTORS = 12
+FEWEST_ROWS = 3
+_NAMING = re.compile(r"(.*[ _.-])?(id|cid|name|title|identifier|key|sku|file|filename)", re.IGNORECASE)
+
+
+def worst_combinations(dataset: Dataset, scored: Rows, errors: NDArray, shares: bool) -> dict[str, Any]:
+    """Ranked by the low end of their 95% interval, so that one unlucky row does not lead.
+
+    Where whole combinations have too few rows to judge, pairs of levels stand in for them.
+    """
+    codes, errors = dataset.codes[scored], errors[scored]
+    factors = range(len(dataset.factors))
+    whole = len(factors) < 3 or np.median(np.unique(keys(codes), return_counts=True)[1]) >= FEWEST_ROWS
+    groups = [tuple(factors)] if whole else list(combinations(factors[:MOST_PAIRED_FACTORS], 2))
+    found, among = [], 0
+    for group in groups:
+        _, first, ids, rows = np.unique(keys(codes[:, group]), True, True, True)
+        means = np.bincount(ids, errors) / rows
+        squares = np.bincount(ids, (errors - means[ids]) ** 2)
+        low, high = _wilson(means, rows) if shares else _student(means, squares, rows)
+        among += len(rows)
+        for i in np.lexsort((-means, -np.nan_to_num(low)))[:MOST_WORST]:
+            levels = {dataset.factors[f].name: dataset.factors[f].levels[codes[first[i], f]] for f in group}
+            line = {"levels": levels, "rows": int(rows[i]), "error": plain(means[i])}
+            found.append(line | {"interval": plain([low[i], high[i]])})
+    found.sort(key=lambda line: (-(line["interval"][0] or 0), -line["error"]))
+    return {"among": among, "lines": [line for line in found[:MOST_WORST] if line["error"]]}
+
+
+def _wilson(share: NDArray, rows: NDArray, z: float = 1.96) -> tuple[NDArray, NDArray]:
+    middle = share + z**2 / (2 * rows)
+    margin = z * np.sqrt(share * (1 - share) / rows + (z / (2 * rows)) ** 2)
+    return (middle - margin) / (1 + z**2 / rows), (middle + margin) / (1 + z**2 / rows)
+
+
+def _student(means: NDArray, squares: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
+    """Blank for a single row. An error is never below 0."""
+    freedom = np.where(rows > 1, rows - 1, np.nan)
+    margin = stdtrit(freedom, 0.975) * np.sqrt(squares / freedom / rows)
+    return np.maximum(means - margin, 0), means + margin
+
+
+def row_names(dataset: Dataset, rows: Rows) -> list[str]:
+    """What the user knows these rows by: an identifier, or else a file or a SMILES. Empty where there is none."""
+    frame, source = dataset.source.frame, dataset.source
+    roles = {each.name for each in (*dataset.factors, *dataset.targets)}
+    named = [name for name in frame if name not in roles and _NAMING.fullmatch(name) and _tells(frame[name])]
+    for name in (*named, source.defaults.get("input"), "path"):
+        if name in frame:
+            return [spell(cell) for cell in frame[name].iloc[rows]]
+    return [""] * len(rows)
+
+
+def _tells(column: pd.Series) -> bool:
+    """Whether it tells most rows apart, unlike the name of a batch or of a component."""
+    return column.nunique() * 2 > len(column)

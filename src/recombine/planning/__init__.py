@@ -1,0 +1,1 @@
+"""Which combinations to collect next. Nothing here needs torch."""
