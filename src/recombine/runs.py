@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -79,3 +80,23 @@ class Run:
         table = recombine.predict(self, data, out=None, **options)
         assert table is not None
         return table
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        parts = {
+            part: self.metrics[part] for part in ("valid", "valid_ood", "test") if self.metrics.get(part)
+        }
+        numbers = {
+            part: {
+                name: f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+                for name, value in measures.items()
+                if isinstance(value, int | float)
+            }
+            for part, measures in parts.items()
+        }
+        title = (
+            f"{self.settings['model']}, {self.settings['method']}" + " (an oracle)" * self.metrics["oracle"]
+        )
+        table = pd.DataFrame(numbers).to_html(na_rep="-")
+        return f"<p><b>{escape(title)}</b> in <code>{escape(str(self.folder))}</code></p>{table}"

@@ -114,10 +114,10 @@ def test_the_narrowest_view_that_fits_is_chosen(fits, given, views):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"method": "sem-il"}, "Use --method baseline"),
-        ({"views": "z=x"}, "--views names z"),
-        ({"views": "a=sideways"}, "--views cannot be 'sideways'"),
-        ({"views": "a=x", "model": "ain"}, "belongs to --model factored"),
+        ({"method": "sem-il"}, 'Use method="baseline"'),
+        ({"views": "z=x"}, "`views` names z"),
+        ({"views": "a=sideways"}, "`views` cannot be 'sideways'"),
+        ({"views": "a=x", "model": "ain"}, 'belongs to model="factored"'),
     ],
 )
 def test_what_makes_no_sense_is_refused_before_anything_is_written(signs, tmp_path, settings, message):

@@ -46,5 +46,5 @@ def test_a_molecule_model_is_refused(tmp_path):
     table.to_csv(tmp_path / "t.csv")
     model = {"model": "monolithic", "backbone": "gcn", "width": 4, "depth": 1, "steps": 1}
     run = recombine.train(tmp_path / "t.csv", out=tmp_path / "run", page=False, rule="random", **model)
-    with pytest.raises(InputError, match="Only image models"):
+    with pytest.raises(InputError, match="Only models of images or vectors"):
         recombine.export(run, out=tmp_path / "model.onnx")

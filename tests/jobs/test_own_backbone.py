@@ -64,7 +64,7 @@ def test_it_is_imported_only_on_an_explicit_flag(write, own, dots):
         lambda: recombine.predict(run, dots),
         lambda: recombine.train(config=run.folder / "config.toml"),
     ):
-        with pytest.raises(InputError, match="--trust-code"):
+        with pytest.raises(InputError, match="trust_code=True"):
             job()
     assert "mine" not in sys.modules
     assert len(recombine.predict(run, dots, trust_code=True)) == 144

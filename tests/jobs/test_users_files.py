@@ -85,7 +85,7 @@ def test_predictions_for_the_table_in_another_order_are_refused(run, table, scor
 def test_score_takes_true_and_false_and_explains_an_extra_column(table, score):
     truths = pd.DataFrame({"pred_active": pd.read_csv(table)["active"] == 1}).reset_index(names="row")
     assert score(truths)["test"]["roc_auc"] == 1
-    with pytest.raises(InputError, match="to score fewer, use --targets"):
+    with pytest.raises(InputError, match="to score fewer, use `targets`"):
         score(truths.assign(pred_active_std=0.1))
 
 
@@ -151,7 +151,7 @@ def test_runs_are_compared_on_a_copy_of_their_images_but_not_on_others(tiny, dot
     ]
     comparisons = summarize(read_results(run.folder for run in runs)).comparisons
     assert [len(comparison.variants[0].runs) for comparison in comparisons] == [2, 1]
-    with pytest.raises(InputError, match=r"--data.*other images"):
+    with pytest.raises(InputError, match=r"`data`.*other images"):
         recombine.inspect(runs[0], data=inverse / dots.name)
 
 

@@ -89,7 +89,7 @@ def test_the_winner_on_validation_gets_the_other_seeds(tiny, tmp_path):
 
 
 def test_a_study_imports_a_backbone_only_when_trusted(tiny, tmp_path):
-    with pytest.raises(recombine.InputError, match="--trust-code"):
+    with pytest.raises(recombine.InputError, match="trust_code=True"):
         sweep(tmp_path, tiny | {"grid": {"backbone": ["cnn4", "own:make"]}})
 
 

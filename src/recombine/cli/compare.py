@@ -30,8 +30,9 @@ def app(
 ) -> None:
     """Hold out combinations, train rival models for equally many steps, and show which of them generalize."""
     settings |= {"on": on, "workers": workers, "address": address, "config": config, "trust_code": trust_code}
+    settings["c"] = c
     print_study(
         recombine.compare(
-            data, models=models, methods=methods, seeds=seeds, c=c, baseline=baseline, out=out, **settings
+            data, models=models, methods=methods, seeds=seeds, baseline=baseline, out=out, **settings
         )
     )

@@ -26,6 +26,8 @@ class InputKind:
     last_resort = False
     # Whether the default is to predict the factors, and not a measurement.
     predicts_factors = True
+    # Whether `predict` repeats the input's column beside the predictions.
+    repeats_input = True
     # Whether a split keeps the copies of one input together.
     joins_repeats = False
     # Whether a batch is one tensor; maps [B, C, H, W] in 0..1; and whether `vectors` can make a table of it.
@@ -62,6 +64,10 @@ class InputKind:
 
         frame = pd.DataFrame({self.name: list(values)})
         return Source("the list", frame, self.store(frame, self.name, None, cache=False))
+
+    def portable(self, frame: pd.DataFrame, column: str) -> list[Any] | None:
+        """The cells to save where a DataFrame's would mean something else in a file."""
+        return None
 
     def derive_columns(self, source: Source, settings: DataSettings) -> DataSettings:
         """Add to the table the columns that the settings name and that follow from the inputs."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from recombine.errors import listed
 from recombine.files import PathLike
 from recombine.keywords import in_keywords
 from recombine.settings import DataSettings
+from recombine.settings.typed import DataKeywords
 
 _SHOWN_LEVELS = 12
 
@@ -51,7 +52,14 @@ class Overview:
 
 
 def list_sets() -> pd.DataFrame:
-    """The built-in and official sets, a row each, with size, licence, citation and whether it is cached."""
+    """The built-in and official sets.
+
+    Returns:
+        A row each, with size, licence, citation and whether it is cached.
+
+    Example:
+        recombine.data.list().query("kind == 'molecules'")
+    """
     built_in = [
         (name, "images", len(scene().frame), "", "MIT", "recombine", "built in", DESCRIPTIONS[name])
         for name, scene in SCENES.items()
@@ -65,10 +73,21 @@ def list_sets() -> pd.DataFrame:
 
 
 @in_keywords
-def show(data: PathLike | pd.DataFrame, **settings: Any) -> Overview:
-    """Describe `data` under these data settings. An official set need not have been fetched."""
+def show(data: PathLike | pd.DataFrame, **settings: Unpack[DataKeywords]) -> Overview:
+    """Describe how some data will be read.
+
+    Args:
+        data: A DataFrame, a path, or a set's name. An official set need not have been fetched.
+        **settings: What the columns mean.
+
+    Returns:
+        Its inputs, its factors' levels in order, and its targets. It prints as `recombine data show` does.
+
+    Example:
+        print(recombine.data.show("photos.csv", bins={"pose": 12}))
+    """
     frame = data if isinstance(data, pd.DataFrame) else None
-    given = DataSettings.parse(settings | ({"data": data} if frame is None else {})).given()
+    given = DataSettings.parse({**settings} | ({"data": data} if frame is None else {})).given()
     official = find_official(given["data"]) if is_set_name(given.get("data", "")) else None
     facts = _credits(official) if official else {}
     if official and not official.folder.exists():

@@ -59,7 +59,8 @@ class ModelSpec:
 
     def example(self) -> Any:
         """A batch of two, as the model reads it."""
-        return BatchLoader(self.kind.example(self.preparation), torch.device("cpu"))(np.arange(2))
+        batch = BatchLoader(self.kind.example(self.preparation), torch.device("cpu"))(np.arange(2))
+        return batch.contiguous() if isinstance(batch, torch.Tensor) else batch
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,17 +1,18 @@
 """Our splits in other people's trainers: scikit-learn and torch."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from recombine.core import Rows
 from recombine.errors import InputError, unknown
-from recombine.files import PathLike
-from recombine.jobs.resolve import open_table
+from recombine.jobs.arguments import split_file
+from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import split
 from recombine.keywords import in_keywords
+from recombine.settings.typed import PartKeywords
 from recombine.splits.rules import make_split
 from recombine.splits.split import PARTS
 
@@ -20,16 +21,22 @@ if TYPE_CHECKING:
 
 
 class CrossValidator:
-    """A scikit-learn `cv` whose folds test on unseen combinations. Its keywords are `split`'s.
+    """A scikit-learn `cv` whose folds test on unseen combinations.
 
     The attributes come as `groups`, or else are X itself. Each fold has its own seed; under the orthotopic
     and pairwise rules, folds after the first also draw which levels are hard.
 
+    Args:
+        n_splits: The number of folds.
+        seed: The first fold's seed.
+        **settings: As for `split`.
+
+    Example:
         cross_val_score(model, X, y, groups=table[["shape", "colour"]], cv=CrossValidator(n_splits=5, c=1))
     """
 
-    def __init__(self, n_splits: int = 1, seed: int = 0, **settings: Any) -> None:
-        self.n_splits, self.seed, self.settings = n_splits, seed, settings
+    def __init__(self, n_splits: int = 1, seed: int = 0, **settings: Unpack[PartKeywords]) -> None:
+        self.n_splits, self.seed, self.settings = n_splits, seed, dict(settings)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
@@ -57,17 +64,30 @@ class CrossValidator:
 
 
 @in_keywords
-def torch_dataset(data: PathLike, part: str = "train", **settings: Any) -> "torch.utils.data.Dataset":
-    """One part of a split of images, as pairs of a float image [C, H, W] in 0..1 and its labels [targets].
+def torch_dataset(
+    data: Data, part: str = "train", **settings: Unpack[PartKeywords]
+) -> "torch.utils.data.Dataset":
+    """One part of a split of images or vectors, for a loop of your own.
 
-    Labels are level positions (int64, -1 for a blank) where all targets are classes, else float32 (NaN).
+    Args:
+        data: A DataFrame, a path, or a set's name.
+        part: train, valid, valid-ood or test.
+        **settings: As for `split`, and `image_size`.
+
+    Returns:
+        Pairs of an input (a float image [C, H, W] in 0..1, or a vector) and its labels [targets]. Labels are level
+        positions (int64, -1 for a blank) where all targets are classes, else float32 (NaN).
+
+    Example:
+        loader = torch.utils.data.DataLoader(recombine.torch_dataset("photos.csv", "train"), batch_size=64)
     """
     from recombine.training.torch_dataset import TorchDataset
 
     if part not in PARTS:
         raise unknown("part", part, PARTS)
-    dataset, chosen = open_table(data, None, settings)
-    store, made = dataset.source.store, make_split(dataset, chosen)
+    with split_file(settings.get("split")) as path:
+        dataset, chosen = open_table(data, None, {**settings, "split": path})
+        store, made = dataset.source.store, make_split(dataset, chosen)
     if store is None or not dataset.kind.dense:
         raise InputError(
             f"{dataset.source.name} holds no images or vectors. For other inputs, take `split(...).rows(part)`."

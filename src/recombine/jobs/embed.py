@@ -26,9 +26,22 @@ def embed(
     device: str = "auto",
     trust_code: bool = False,
 ) -> NDArray[np.float32]:
-    """What the readouts see of each input, as [rows, width]; NaN where a row cannot be read.
+    """What a run's readouts see of each input.
 
-    `out` ends in .npy, or names a table with the columns `row`, `z0`, `z1` and so on.
+    Args:
+        run: A finished run, or its folder.
+        data: A path or a DataFrame; or a list or array of image paths, PIL images, pixels, SMILES or vectors.
+        out: A .npy file to write, or a table with the columns `row`, `z0`, `z1` and so on.
+        input: The column of the inputs, where it is ambiguous.
+        pattern: File names in an image folder, to keep their parts as columns.
+        device: auto, cpu, mps, cuda or cuda:N.
+        trust_code: Import a backbone of your own that a file names.
+
+    Returns:
+        An array [rows, width], with NaN where a row cannot be read.
+
+    Example:
+        z = recombine.embed("runs/photos", "new-photos")
     """
     if out is not None:
         refuse_overwriting(Path(out), data)

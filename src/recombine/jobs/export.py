@@ -28,10 +28,21 @@ _TOLERANCE = 1e-3
 
 @in_keywords
 def export(run: PathLike, *, out: PathLike = "model.onnx", trust_code: bool = False) -> Path:
-    """Write the run's model as ONNX, after checking that onnxruntime predicts as torch does.
+    """Write a run's network as ONNX, after checking that onnxruntime predicts as torch does.
 
-    The input `images` is uint8 [B, H, W, C], of any size and with the model's channels. The outputs [B]
-    are named and filled as the columns of predictions.csv are: `pred_<target>` and `confidence_<target>`.
+    The input is `images`, uint8 [B, H, W, C] of any size and with the model's channels, or `vectors`, float32
+    [B, D]. The outputs [B] are named and filled as `predict`'s columns are.
+
+    Args:
+        run: A finished run, or its folder.
+        out: The file to write.
+        trust_code: Import a backbone of your own that a file names.
+
+    Returns:
+        The file's path.
+
+    Example:
+        onnxruntime.InferenceSession(recombine.export("runs/photos")).run(["pred_colour"], {"images": pixels})
     """
     refuse_overwriting(Path(out))
     model, spec = load_model(Path(run), trust_code)
@@ -78,7 +89,7 @@ def _traced(columns: Columns, spec: ModelSpec, run: PathLike) -> Any:
         with _quiet():
             program = torch.onnx.export(
                 columns,
-                (spec.example().contiguous(),),
+                (spec.example(),),
                 input_names=[f"{spec.kind.name}s"],
                 output_names=columns.names,
                 dynamic_shapes=({0: torch.export.Dim("batch")},),

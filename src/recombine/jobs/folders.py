@@ -8,7 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from recombine.errors import InputError, listed
-from recombine.files import remove
+from recombine.files import PathLike, remove
+from recombine.settings.layers import read_config
 from recombine.splits.storage import read_record
 
 # All but environment.json, which is written first, and so may stand alone after a kill.
@@ -18,8 +19,11 @@ RUN_FILES = (
 )  # fmt: skip
 
 
-def new_folder(data: object) -> Path:
+def new_folder(data: object, config: PathLike | None = None) -> Path:
     """The first free name of the form runs/DATA-N."""
+    if data is None and config:
+        data = read_config(Path(config)).get("data")
+    data = data if isinstance(data, str | os.PathLike) else "table"
     stem = re.sub(r"[^\w-]+", "-", Path(str(data)).name.split(".")[0]) or "run"
     return next(folder for number in count(1) if not (folder := Path("runs", f"{stem}-{number}")).exists())
 

@@ -32,10 +32,20 @@ Embed = Callable[[Rows], NDArray]
 def inspect(
     run: PathLike, *, data: PathLike | None = None, device: str = "auto", trust_code: bool = False
 ) -> Findings:
-    """Analyse a run, store the findings as inspection.json, and add them to its page.
+    """Analyse a run's representation, store the findings as inspection.json, and add them to its page.
 
-    The run's data is read again; name it as `data` if it has moved. Of these keys, those that apply are there:
-    `topography`, `confidence`, `imitation`, `ladder`, `description`, `probing`. `notes` says why others are not.
+    Args:
+        run: A finished run, or its folder.
+        data: The run's data, if it has moved.
+        device: auto, cpu, mps, cuda or cuda:N.
+        trust_code: Import a backbone of your own that a file names.
+
+    Returns:
+        Those of `topography`, `confidence`, `imitation`, `ladder`, `description` and `probing` that apply.
+        `notes` says why others do not.
+
+    Example:
+        recombine.inspect("runs/sem-il")["topography"]["by_generation"]
     """
     folder = Path(run)
     predictor = Predictor(folder, device, trust_code)

@@ -24,10 +24,22 @@ def predict(
     device: str = "auto",
     trust_code: bool = False,
 ) -> pd.DataFrame | None:
-    """Stream the predictions to the table `out`, or without one return them, under a frame's own index.
+    """Apply a run to new inputs. A row that cannot be read stays, blank, with the reason in `error`.
 
-    `data` may also be a list of SMILES or of image paths.
-    A row that cannot be read stays, blank, with the reason in `error`.
+    Args:
+        run: A finished run, or its folder.
+        data: A path or a DataFrame; or a list or array of image paths, PIL images, pixels, SMILES or vectors.
+        out: A table to stream the predictions to, in constant memory.
+        input: The column of the inputs, where it is ambiguous.
+        pattern: File names in an image folder, to keep their parts as columns.
+        device: auto, cpu, mps, cuda or cuda:N.
+        trust_code: Import a backbone of your own that a file names.
+
+    Returns:
+        Without `out`, a line for each input with `pred_<target>` for each target, under a frame's own index.
+
+    Example:
+        recombine.predict("runs/assays", ["CCO", "c1ccccc1N"])["pred_active"]
     """
     if out is not None:
         refuse_overwriting(Path(out), data)

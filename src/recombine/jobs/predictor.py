@@ -82,9 +82,11 @@ class Predictor:
         done = 0
         for source in self._sources(data, input, pattern):
             store = self._store_of(source)
+            unshown = [] if self.spec.kind.repeats_input else [source.defaults.get("input")]
+            frame = source.frame.drop(columns=unshown, errors="ignore")
             for start in range(0, len(source.frame), BLOCK_ROWS):
                 rows = np.arange(start, min(start + BLOCK_ROWS, len(source.frame)))
-                yield self._block(source.frame.iloc[rows].set_axis(done + rows), store, rows)
+                yield self._block(frame.iloc[rows].set_axis(done + rows), store, rows)
             done += len(source.frame)
 
     def _store_of(self, source: Source) -> Store:

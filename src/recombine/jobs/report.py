@@ -20,12 +20,21 @@ def report(
     baseline: str | None = None,
     published: PathLike | None = None,
 ) -> Path:
-    """Build one offline page for runs, studies, or several of either, and return its path.
+    """Build one offline page for runs, studies, or several of either.
 
-    `out` is an .html file or a folder; by default the one folder given, else the current one. Unless the page
-    is of a single run, its tables are written beside it as summary.csv, summary.md and summary.tex.
-    `baseline` is what the others are set against: a label from the table, or settings such as 'method=sem'.
-    `published` is a CSV of published scores, with the columns data, model, c and exact_match_percent.
+    Unless the page is of a single run, its tables are written beside it as summary.csv, .md and .tex.
+
+    Args:
+        *folders: The runs and studies.
+        out: An .html file or a folder. Default: the one folder given, else the current one.
+        baseline: What the others are set against: a label from the table, or settings such as "method=sem".
+        published: A CSV of published scores, with the columns data, model, c and exact_match_percent.
+
+    Returns:
+        The page's path.
+
+    Example:
+        recombine.report("runs/ain", "runs/mine", out="both.html")
     """
     paths = [Path(folder) for folder in folders]
     if not paths:

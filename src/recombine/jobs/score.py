@@ -2,8 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pandas as pd
 from recombine.core import Dataset, Rows, Source, Target
 from recombine.errors import InputError, listed, log
 from recombine.files import PathLike, write_json
+from recombine.jobs.arguments import split_file
 from recombine.jobs.folders import refuse_strangers
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
@@ -19,6 +21,7 @@ from recombine.labels.levels import match_levels
 from recombine.labels.targets import as_answers
 from recombine.scoring.measures import Measures, measure
 from recombine.scoring.predictions import Prediction
+from recombine.settings.typed import TableKeywords
 from recombine.splits.rules import make_split
 from recombine.splits.split import Split
 from recombine.splits.storage import row_numbers
@@ -34,15 +37,27 @@ SCORED = ("valid", "valid-ood", "test")
 def score(
     data: Data | None = None,
     *,
-    split: PathLike,
+    split: PathLike | Split,
     predictions: Data,
     out: PathLike | None = None,
     config: PathLike | None = None,
-    **settings: Any,
+    **settings: Unpack[TableKeywords],
 ) -> dict[str, Measures]:
-    """The measures on `valid` and `test`. With `out`, also a folder with a page, which `report` can compare.
+    """Score anyone's predictions.
 
-    `predictions` needs the columns `row` and `pred_<target>`, and a line for every row that is scored.
+    Args:
+        data: The labels: a DataFrame, a path, or a set's name.
+        split: A `Split`, or a table with the columns `row` and `part`.
+        predictions: A table with the columns `row` and `pred_<target>`, and a line for every row that is scored.
+        out: A folder for the scores and a page, which `report` can set beside runs.
+        config: A TOML file of settings. Keywords win over it.
+        **settings: What the columns mean.
+
+    Returns:
+        The measures on `valid` and on `test`.
+
+    Example:
+        recombine.score(table, split=split, predictions=run.predict(table))["test"]
     """
     if isinstance(predictions, str | os.PathLike):
         name, frame = str(predictions), read_table(predictions)
@@ -54,7 +69,9 @@ def score(
             f"{name} has no column named pred_<target>; its columns are {listed(frame.columns)}."
         )
     try:
-        dataset, chosen = open_table(data, config, {"targets": targets, "split": split} | _given(settings))
+        with split_file(split) as path:
+            dataset, chosen = open_table(data, config, {"targets": targets, "split": path} | _given(settings))
+            made = make_split(dataset, chosen)
     except InputError as error:
         if settings.get("targets") or not any(
             f"Unknown column {target!r}" in str(error) for target in targets
@@ -63,7 +80,6 @@ def score(
         raise InputError(
             f"{error} Each pred_ column of {name} names a target; to score fewer, use --targets."
         ) from None
-    made = make_split(dataset, chosen)
     predicted = _align(frame, name, dataset, made)
     measures = measure_parts(dataset, made, predicted)
     factors, scored = ({column.name for column in group} for group in (dataset.factors, dataset.targets))
@@ -96,7 +112,7 @@ def measure_parts(dataset: Dataset, split: Split, predictions: Prediction) -> di
     }
 
 
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 

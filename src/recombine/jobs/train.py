@@ -4,7 +4,7 @@ import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
@@ -12,35 +12,50 @@ import torch
 from recombine.core import Dataset
 from recombine.errors import InputError, listed
 from recombine.files import PathLike, digest, read_json, remove, write_json
+from recombine.jobs.arguments import saved_in
 from recombine.jobs.folders import claim, new_folder, refuse_strangers
 from recombine.jobs.job import Job, settle
 from recombine.jobs.recording import record
-from recombine.jobs.resolve import Resolver, ask
+from recombine.jobs.resolve import Data, Resolver, ask
 from recombine.jobs.split import store_split
 from recombine.keywords import in_keywords
 from recombine.models.code_hash import code_hash
 from recombine.runs import Run
 from recombine.settings import Settings
 from recombine.settings.layers import edition_of, read_config, write_config
+from recombine.settings.typed import TrainKeywords
 from recombine.training.runtime import Runtime
 
 
 @in_keywords
 def train(
-    data: PathLike | None = None,
+    data: Data | None = None,
     *,
     out: PathLike | None = None,
     config: PathLike | None = None,
     trust_code: bool = False,
-    **settings: Any,
+    **settings: Unpack[TrainKeywords],
 ) -> Run:
-    """Train one model into the folder `out`. The same call again continues it, or returns it if it is done.
+    """Train one model, select it on validation, and score the test rows.
 
-    recombine.train("sprites", model="ain", out="runs/ain").metrics["test"]["exact_match"]
+    Args:
+        data: A DataFrame, a path, or a set's name. A DataFrame is saved in `out`.
+        out: The run's folder; by default a new one under runs/. The same call again continues the run, or
+            returns it if it is done.
+        config: A TOML file of settings. Keywords win over it.
+        trust_code: Import a backbone of your own that a file names.
+        **settings: Any setting, such as `targets`, `model`, `steps`, or a `Split` as `split`.
+
+    Returns:
+        The finished run.
+
+    Example:
+        recombine.train("sprites", model="ain", out="runs/ain").metrics["test"]["exact_match"]
     """
-    given = ask(config, settings | {"data": data}, trust_code)
-    folder = Path(out) if out is not None else new_folder(given.get("data"))
-    return train_resolved(*Resolver()({"edition": edition_of(folder)} | given), folder)
+    folder = Path(out) if out is not None else new_folder(data, config)
+    with saved_in(folder, {**settings, "data": data}) as flags:
+        given = {"edition": edition_of(folder)} | ask(config, flags, trust_code)
+        return train_resolved(*Resolver()(given), folder)
 
 
 def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from recombine.core import Target
-from recombine.errors import InputError
+from recombine.errors import InputError, listed
 from recombine.models.bottlenecks import SEM
 from recombine.models.outputs import Outputs
 from recombine.models.own import running
@@ -35,7 +35,9 @@ class Network(nn.Module):
         example: Any,
     ) -> None:
         super().__init__()
-        self.wiring, self.outputs = wiring, outputs
+        self.wiring, self.outputs, self.targets = wiring, outputs, list(targets)
+        # Where it was fitted on a DataFrame, the columns that it reads.
+        self.columns: list[Any] | None = None
         streams = _try_out(wiring, example, settings.backbone)
         made = [bottleneck(features.shape[1]) for features in streams.features]
         self.bottlenecks = nn.ModuleList(module for module, _ in made)
@@ -64,19 +66,25 @@ class Network(nn.Module):
     def predict(self, batch: Any) -> Prediction:
         """In the user's units, on the CPU. Gradients are kept only for a batch that asks for them."""
         with torch.set_grad_enabled(torch.is_grad_enabled() and getattr(batch, "requires_grad", False)):
-            return self.outputs.decode(self(as_batch(batch)))
+            return self.outputs.decode(self(as_batch(batch, self, self.columns)))
 
 
-def as_batch(inputs: Any) -> Any:
-    """NumPy and pandas as a tensor, in the precision of a network's weights. Anything else is left alone."""
+def as_batch(inputs: Any, reader: nn.Module, columns: list[Any] | None) -> Any:
+    """NumPy and pandas as a tensor for `reader`, a frame's in the order of `columns`. Anything else is left alone."""
     if not hasattr(inputs, "__array__") or isinstance(inputs, Tensor):
         return inputs
+    if columns and hasattr(inputs, "columns"):
+        if missing := [name for name in columns if name not in inputs]:
+            raise InputError(f"The model reads {listed(columns)}, and this table lacks {listed(missing)}.")
+        inputs = inputs[columns]
+    values = np.asarray(inputs)
+    embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in reader.modules())
     try:
-        tensor = torch.tensor(np.asarray(inputs, np.float32 if np.asarray(inputs).dtype == object else None))
+        return torch.from_numpy(
+            values.astype(np.int64 if embeds and values.dtype.kind in "iu" else np.float32)
+        )
     except (ValueError, TypeError) as error:
         raise InputError(f"The inputs must all be numbers ({error}). Encode any text first.") from error
-    # Whole numbers in an array may be tokens; in a table they are measurements.
-    return tensor.float() if tensor.is_floating_point() or hasattr(inputs, "columns") else tensor
 
 
 def _try_out(wiring: nn.Module, example: Any, name: str) -> Streams:

@@ -28,6 +28,11 @@ def count_parameters(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
+def frozen_layers(module: nn.Module) -> list[nn.Module]:
+    """Those that have parameters, none of which learns."""
+    return [layer for layer in module.modules() if {p.requires_grad for p in layer.parameters()} == {False}]
+
+
 def _distinct(module: nn.Module) -> Weights:
     first_names: dict[int, tuple[str, Tensor]] = {}
     for name, tensor in module.state_dict(keep_vars=True).items():

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from html import escape
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from recombine.errors import listed
 
 PARTS = ("train", "valid", "valid-ood", "test", "unused")
 Parts = NDArray[np.int8]
@@ -21,16 +24,24 @@ class Part(IntEnum):
 
 @dataclass(eq=False)
 class Split:
-    """`parts` holds each row's position in `PARTS`.
+    """A part for every row of a table. Pass it as `split` to `train`, `compare`, `score` or `audit`.
 
-    `details` is what the rule settled on, such as {"c": 1, "hard": {"shape": ["heart"]}};
-    `notes` is what the user was warned of.
+    Args:
+        parts: Each row's position in ("train", "valid", "valid-ood", "test", "unused").
+        rule: The rule that made it.
+        details: What the rule settled on, such as {"c": 1, "hard": {"shape": ["heart"]}}.
+        notes: What the user was warned of.
+
+    Example:
+        held_out = table.iloc[recombine.split(table, factors=["shape", "colour"]).rows("test")]
     """
 
     parts: Parts
     rule: str
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # As split.json, so that the object passes on its settings and fits only its own table.
+    record: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, part: str) -> NDArray[np.int64]:
         """The row numbers in `train`, `valid`, `valid-ood`, `test` or `unused`."""
@@ -39,3 +50,17 @@ class Split:
     @property
     def counts(self) -> dict[str, int]:
         return dict(zip(PARTS, np.bincount(self.parts, minlength=len(PARTS)).tolist(), strict=True))
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        counts = pd.DataFrame(
+            {part: [f"{count:,}"] for part, count in self.counts.items() if count}, ["rows"]
+        )
+        hard = [
+            f"Hard in {name}: {listed(levels)}."
+            for name, levels in self.details.get("hard", {}).items()
+            if levels
+        ]
+        lines = "<br>".join(map(escape, [*hard, *self.notes]))
+        return f"<p><b>Split by the {escape(self.rule)} rule</b></p>{counts.to_html()}<p>{lines}</p>"

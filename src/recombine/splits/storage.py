@@ -27,21 +27,28 @@ COLUMN = "column "  # how a fingerprint's key starts, before the column's name
 
 
 def write_split(path: Path, split: Split, dataset: Dataset, settings: dict[str, Any]) -> None:
+    write_parts(path, split, make_record(split, dataset, settings))
+
+
+def write_parts(path: Path, split: Split, record: dict[str, Any]) -> None:
     parts = pd.Categorical.from_codes(split.parts, pd.Index(PARTS))
     write_table(pd.DataFrame({"row": np.arange(len(parts)), "part": parts}), path)
+    if record:
+        write_json(path.with_suffix(".json"), record)
+
+
+def make_record(split: Split, dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
+    """The contents of split.json."""
     columns = [factor.name for factor in dataset.factors]
     columns += [split.details["by"]] if split.rule == "group" else []
-    write_json(
-        path.with_suffix(".json"),
-        {
-            "rule": split.rule,
-            "details": split.details,
-            "counts": split.counts,
-            "notes": [*dataset.notes, *split.notes],
-            "settings": settings,
-            "fingerprint": fingerprint(dataset, columns),
-        },
-    )
+    return {
+        "rule": split.rule,
+        "details": split.details,
+        "counts": split.counts,
+        "notes": [*dataset.notes, *split.notes],
+        "settings": settings,
+        "fingerprint": fingerprint(dataset, columns),
+    }
 
 
 def read_record(path: Path) -> dict[str, Any]:

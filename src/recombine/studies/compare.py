@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from recombine.core import Dataset
 from recombine.errors import InputError
 from recombine.files import PathLike
+from recombine.jobs.arguments import saved_in
 from recombine.jobs.folders import new_folder
-from recombine.jobs.resolve import ask
+from recombine.jobs.resolve import Data, ask
 from recombine.keywords import in_keywords
 from recombine.registry import ESTIMATORS
 from recombine.settings import Settings
 from recombine.settings.base import as_list
+from recombine.settings.typed import CompareKeywords
 from recombine.studies.grid import Given, expand
 from recombine.studies.sweep import Study, Where, conduct
 from recombine.studies.tasks import Planner
@@ -21,7 +23,7 @@ from recombine.studies.tasks import Planner
 
 @in_keywords
 def compare(
-    data: PathLike | None = None,
+    data: Data | None = None,
     *,
     models: str | Sequence[str] | None = None,
     methods: str | Sequence[str] | None = None,
@@ -33,13 +35,29 @@ def compare(
     address: str | None = None,
     config: PathLike | None = None,
     trust_code: bool = False,
-    **settings: Any,
+    **settings: Unpack[CompareKeywords],
 ) -> Study:
     """Train each model with each method under several seeds, on one split and for equally many steps.
 
-    `c="all"` climbs the ladder from extrapolation to in-distribution; `rule="pairwise"` without a pair
-    runs every pair.
+    Args:
+        data: A DataFrame, a path, or a set's name. A DataFrame is saved in `out`.
+        models: The models. Default: the usual rivals for this kind of input.
+        methods: The methods.
+        seeds: How many seeds, counted from `seed`.
+        baseline: What the others are set against, as in "model=ain".
+        out: The study's folder; by default a new one under runs/. The same call again continues the study.
+        on: Where the runs execute.
+        workers: Runs at a time. Default: one a GPU, else one a core.
+        address: The Ray cluster to join. Default: start one here.
+        config: A TOML file of settings. Keywords win over it.
+        trust_code: Import a backbone of your own that a file names.
+        **settings: Any setting of `train`. `c="all"` climbs the ladder from extrapolation to in-distribution;
+            `rule="pairwise"` without a pair runs every pair.
 
+    Returns:
+        The study, which prints as a table. Its page is report.html in its folder.
+
+    Example:
         print(recombine.compare("sprites", models=["monolithic", "ain"], seeds=3))
     """
     from recombine.jobs.job import Job
@@ -47,21 +65,25 @@ def compare(
     if seeds < 1:
         raise InputError(f"--seeds cannot be {seeds}: it is how many seeds to run, so at least 1.")
     ladder = settings.get("c") == "all"
-    given = ask(config, settings | {"data": data} | ({"c": None} if ladder else {}), trust_code)
-    folder = Path(out) if out is not None else new_folder(given.get("data"))
-    plan = Planner(folder)
-    given = {"edition": plan.edition} | given
-    dataset, resolved = plan.resolve(given)
-    rivals = _rivals(dataset, given, as_list(models), as_list(methods))
-    hard: Given = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
-    splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved)
-    variants = [split | rival for split in splits for rival in rivals]
-    first = given.pop("seed", 0)
-    study = {"variants": variants, "grid": {"seed": list(range(first, first + seeds))}, "baseline": baseline}
-    design = expand(given | study, {}, "compare")
-    for cell in design.cells:
-        Job(*plan.resolve(cell.given))  # any mistake shows now, before the first run trains
-    return conduct(design, folder, plan, on, workers, address)
+    folder = Path(out) if out is not None else new_folder(data, config)
+    with saved_in(folder, {**settings, "data": data}) as flags:
+        plan = Planner(folder)
+        given = {"edition": plan.edition} | ask(config, flags | ({"c": None} if ladder else {}), trust_code)
+        dataset, resolved = plan.resolve(given)
+        rivals = _rivals(dataset, given, as_list(models), as_list(methods))
+        hard: Given = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
+        splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved)
+        variants = [split | rival for split in splits for rival in rivals]
+        first = given.pop("seed", 0)
+        study = {
+            "variants": variants,
+            "grid": {"seed": list(range(first, first + seeds))},
+            "baseline": baseline,
+        }
+        design = expand(given | study, {}, "compare")
+        for cell in design.cells:
+            Job(*plan.resolve(cell.given))  # any mistake shows now, before the first run trains
+        return conduct(design, folder, plan, on, workers, address)
 
 
 def _rivals(

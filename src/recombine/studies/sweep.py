@@ -6,19 +6,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import pandas as pd
 
 from recombine.errors import InputError, log, unknown
 from recombine.files import PathLike, read_json, remove, write_json
+from recombine.jobs.arguments import saved_in
 from recombine.jobs.folders import claim, new_folder
 from recombine.keywords import in_keywords
+from recombine.page.display import summary_html
 from recombine.page.results import flat, read_results, run_line
 from recombine.page.study_file import STUDY_FILE, stored_baseline
 from recombine.page.summary import summarize
 from recombine.scoring.measures import LOWER_IS_BETTER, headline
 from recombine.settings import MachineSettings
+from recombine.settings.typed import SweepKeywords
 from recombine.studies.grid import Cell, Design, Given, read_study
 from recombine.studies.tasks import Planner, Task
 from recombine.tables import write_table
@@ -31,10 +34,21 @@ Executor = Callable[[Sequence[Task]], Generator[Task, None, None]]
 
 @dataclass(frozen=True)
 class Study:
-    """A study's folder. `str()` gives its table and its answer."""
+    """A study's folder. It prints, and shows in a notebook, as its table and its answer.
+
+    Args:
+        folder: Where `compare` or `sweep` wrote it.
+        baseline: What the others are set against. Default: as on its page.
+
+    Example:
+        recombine.Study(Path("runs/sprites")).results[["model", "seed", "test_exact_match"]]
+    """
 
     folder: Path
     baseline: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folder", Path(self.folder))
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -47,6 +61,11 @@ class Study:
     def __str__(self) -> str:
         return str(summarize(self.results, self.baseline or stored_baseline(self.folder)))
 
+    def _repr_html_(self) -> str:
+        return summary_html(
+            summarize(self.results, self.baseline or stored_baseline(self.folder)), self.folder
+        )
+
 
 @in_keywords
 def sweep(
@@ -57,17 +76,31 @@ def sweep(
     workers: int | None = None,
     address: str | None = None,
     trust_code: bool = False,
-    **settings: Any,
+    **settings: Unpack[SweepKeywords],
 ) -> Study:
-    """Run every run of the study file that `out` does not hold yet. Keywords overrule the file's settings.
+    """Run every run of a study file that `out` does not hold yet.
 
-    A run that fails is recorded in `results` with its `error`, and does not stop the others.
+    Args:
+        study: The study's TOML file.
+        out: The study's folder; by default a new one under runs/.
+        on: Where the runs execute.
+        workers: Runs at a time. Default: one a GPU, else one a core.
+        address: The Ray cluster to join. Default: start one here.
+        trust_code: Import a backbone of your own that a file names.
+        **settings: Any setting of `train`. These overrule the file's.
+
+    Returns:
+        The study. A run that fails is in its `results` with an `error`, and does not stop the others.
+
+    Example:
+        recombine.sweep("study.toml", out="runs/study", on="ray").results
     """
-    design = read_study(Path(study), settings, trust_code)
-    for cell in design.cells:
-        cell.given.setdefault("page", False)  # `report` builds any one run's page on request
     folder = Path(out) if out is not None else new_folder(study)
-    return conduct(design, folder, Planner(folder), on, workers, address)
+    with saved_in(folder, settings) as flags:
+        design = read_study(Path(study), flags, trust_code)
+        for cell in design.cells:
+            cell.given.setdefault("page", False)  # `report` builds any one run's page on request
+        return conduct(design, folder, Planner(folder), on, workers, address)
 
 
 def conduct(

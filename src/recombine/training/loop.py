@@ -15,7 +15,7 @@ from torch import nn
 from recombine.core import Rows
 from recombine.errors import InputError, Interrupted, log
 from recombine.models.network import Network
-from recombine.models.weights import load_weights, weights_of
+from recombine.models.weights import frozen_layers, load_weights, weights_of
 from recombine.process import deferred_signals
 from recombine.settings import FitSettings
 from recombine.training.batches import batches_per_epoch, shuffled_batches
@@ -236,7 +236,8 @@ def _set_modes(student: Network, objective: Objective) -> None:
     """Only what learns is in training mode: a frozen backbone keeps its batch statistics too."""
     student.eval()
     for learner in objective.learners:
-        learner.train()
+        for layer in frozen_layers(learner.train()):
+            layer.eval()
 
 
 def _laid_out_like(parameter: torch.Tensor, value: torch.Tensor) -> torch.Tensor:

@@ -64,6 +64,10 @@ class Images(InputKind):
         frame = pd.DataFrame({"path": values})
         return Source("the list", frame, self.store(frame, "path", None, cache=False))
 
+    def portable(self, frame: pd.DataFrame, column: str) -> list[Any]:
+        """A frame's paths count from the working folder, and a file's from its own."""
+        return [str(Path(name).absolute()) if name else "" for name in map(spell, frame[column])]
+
     def describe(self, store: Store, settings: DataSettings) -> str:
         first = np.arange(min(getattr(store, "count", 1), TRIED_IMAGES))
         if len(problems := store.problems(first)) == len(first):

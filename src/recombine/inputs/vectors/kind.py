@@ -31,6 +31,7 @@ RECIPE: dict[str, Any] = {
 class Vectors(InputKind):
     cells = "vectors"
     last_resort = True
+    repeats_input = False
     tabular = True
     backbones: Mapping[str, str] = {"mlp": "recombine.models.vectors:mlp"}
 
@@ -52,6 +53,9 @@ class Vectors(InputKind):
             {"vector": [values] if np.ndim(vectors[0]) == 0 and vectors[0] is not None else vectors}
         )
         return Source("the array", frame[[]], self.store(frame, "vector", None, cache=False))
+
+    def portable(self, frame: pd.DataFrame, column: str) -> list[Any]:
+        return list(column_vectors(frame, column))
 
     def readable(self, source: Source, settings: DataSettings) -> NDArray[np.bool_]:
         store = source.store
