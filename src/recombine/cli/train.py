@@ -23,4 +23,6 @@ def app(
         f"{metrics['steps']:,} steps, {metrics['seconds']:.0f} s, selected by {metrics['selection']}{oracle}"
     )
     print(measures_table(metrics))
+    if "refit" in metrics:
+        print(f"Fitted again on all {metrics['refit']['rows']:,} rows; the scores are the first fit's.")
     print(f"Run: {run.folder}")

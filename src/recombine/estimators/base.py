@@ -35,6 +35,8 @@ class Outcome:
     history: list[dict[str, Any]] = field(default_factory=list)
     trace: dict[str, NDArray] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+    # The generation and the epoch at which each of its networks was selected.
+    selected: list[tuple[int, float]] = field(default_factory=list)
 
 
 class Estimator(ABC):
@@ -81,6 +83,21 @@ class Estimator(ABC):
         start: Weights | None,
     ) -> Outcome:
         """Train and select. Checkpoints go to `folder` as checkpoint*.safetensors; `start` is --init's weights."""
+
+    def refit(
+        self,
+        first: Outcome,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+    ) -> Outcome:
+        """`--refit`: fit again, now that `data.train` holds every row, the validation rows among them.
+
+        So whatever `fit` chooses or calibrates on `data.validation` must come from the `first` fit instead.
+        """
+        return self.fit(spec, data, settings, folder, start)
 
     def predict(self, model: Any, loader: BatchLoader) -> Prediction:
         """Of all the loader's rows, as arrays."""

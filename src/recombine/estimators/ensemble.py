@@ -1,6 +1,8 @@
 """Forests and ensembles: train the networks, grow the forest, and weigh the two on validation."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import monotonic, process_time
 from typing import Any
@@ -76,9 +78,33 @@ class ForestAndNetworks(Forest):
         start: Weights | None,
     ) -> Outcome:
         """Each network has a seed and a checkpoint of its own; the trace is the first one's."""
+        return self._join(MEMBER.fit, spec, data, settings, folder, start)
+
+    def refit(
+        self,
+        first: Outcome,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+    ) -> Outcome:
+        whole = self._join(partial(MEMBER.refit, first), spec, data, settings, folder, start)
+        whole.model.shares = first.model.shares  # on rows that it has seen, the forest would always win
+        return whole
+
+    def _join(
+        self,
+        train: Callable[..., Outcome],
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+    ) -> Outcome:
         seeds = np.random.SeedSequence(settings.seed).generate_state(settings.members).tolist()
         members = [
-            MEMBER.fit(spec, data, settings.model_copy(update={"seed": seed}), folder, start, member)
+            train(spec, data, settings.model_copy(update={"seed": seed}), folder, start, member)
             for member, seed in enumerate(seeds, 1)
         ]
         whole = _with_forest([member.model for member in members], spec, data, settings)
@@ -86,6 +112,7 @@ class ForestAndNetworks(Forest):
             whole.history += [
                 line | {"member": number, "step": whole.steps + line["step"]} for line in member.history
             ]
+            whole.selected += member.selected
             whole.steps += member.steps
             whole.seconds += member.seconds
             whole.cpu_seconds += member.cpu_seconds

@@ -1,5 +1,6 @@
 """One network, trained by a method in the step loop. The estimators here differ in their wiring alone."""
 
+import math
 from abc import abstractmethod
 from contextlib import nullcontext
 from functools import partial
@@ -16,10 +17,11 @@ from recombine.models.own import in_default_layout, running, warn_of_unused
 from recombine.models.weights import Weights
 from recombine.models.wirings import AIN, Parallel
 from recombine.settings import FitSettings
+from recombine.training.batches import batches_per_epoch
 from recombine.training.context import TrainContext, TrainingData
 from recombine.training.generations import Generations, inherit
 from recombine.training.loop import Trainer
-from recombine.training.phases import Phase
+from recombine.training.phases import Phase, cut_short
 
 
 class NetworkEstimator(Estimator):
@@ -65,11 +67,38 @@ class NetworkEstimator(Estimator):
         member: int | None = None,
     ) -> Outcome:
         """`member` numbers one of several networks in a run."""
+        return self._train(self.phases(spec, data, settings), spec, data, settings, folder, start, member)
+
+    def refit(
+        self,
+        first: Outcome,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+        member: int | None = None,
+    ) -> Outcome:
+        """For as many generations and epochs as validation chose the first time."""
+        generation, epochs = first.selected[(member or 1) - 1]
+        steps = math.ceil(epochs * batches_per_epoch(len(data.labelled), settings.batch_size))
+        phases = cut_short(self.phases(spec, data, settings), generation, steps)
+        settings = settings.model_copy(update={"select": "last", "patience": None})
+        return self._train(phases, spec, data, settings, folder, start, member)
+
+    def _train(
+        self,
+        phases: list[Phase],
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+        member: int | None,
+    ) -> Outcome:
         generations = Generations(partial(self.build, spec), TrainContext(data, settings), start)
         name = f"checkpoint-{member}.safetensors" if member else "checkpoint.safetensors"
-        trainer = Trainer(
-            generations, self.phases(spec, data, settings), spec.method.objective, folder and folder / name
-        )
+        trainer = Trainer(generations, phases, spec.method.objective, folder and folder / name)
         which = f"network {member}" if member else f"seed {settings.seed}"
         model = trainer.run(f"{settings.model}, {settings.method}, {which}")
 
@@ -89,6 +118,7 @@ class NetworkEstimator(Estimator):
             at.history,
             trace,
             details,
+            [(line["generation"], line["epoch"]) for line in at.history if line["step"] == selected],
         )
 
 

@@ -23,9 +23,14 @@ from recombine.training.runtime import Runtime
 
 
 class Job:
-    """Making one checks all that can be checked, so that a mistake leaves nothing behind."""
+    """Making one checks all that can be checked, so that a mistake leaves nothing behind.
 
-    def __init__(self, dataset: Dataset, settings: Settings, split: Split | None = None) -> None:
+    With `every_row`, the held-out rows train too.
+    """
+
+    def __init__(
+        self, dataset: Dataset, settings: Settings, split: Split | None = None, every_row: bool = False
+    ) -> None:
         if split is None:
             split, settings = settle(dataset, settings)
         store = dataset.source.store
@@ -33,11 +38,13 @@ class Job:
         self.dataset, self.store, self.split, self.settings = dataset, store, split, settings
         self.runtime = Runtime.choose(settings)
         kind, estimator = dataset.kind, ESTIMATORS[settings.model]
-        preparation = estimator.preparation(store.preparation(settings, split.rows("train")))
-        kind.prepare(store, preparation)
         self.rows = {
             part: rows for part in ("train", "valid", "valid-ood", "test") if len(rows := split.rows(part))
         }
+        if every_row:
+            self.rows["train"] = np.flatnonzero(split.parts != Part.UNUSED)
+        preparation = estimator.preparation(store.preparation(settings, self.rows["train"]))
+        kind.prepare(store, preparation)
         self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
         kind.check(self.inputs["train"])
         validation = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]

@@ -10,6 +10,7 @@ from recombine.estimators.base import Outcome
 from recombine.estimators.storage import save_model
 from recombine.files import atomic, write_json, write_text
 from recombine.jobs.job import Job
+from recombine.jobs.refit import SCORED, refit
 from recombine.jobs.score import measure_parts
 from recombine.models.weights import count_parameters
 from recombine.page.evidence import gather, shown_rows
@@ -22,7 +23,7 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
     test = job.split.rows("test")
     predictions = _predict(job, outcome)
     memory = kind.remember(store, job.rows["train"])
-    save_model(folder, outcome.model, spec, memory)
+    save_model(folder / SCORED if settings.refit else folder, outcome.model, spec, memory)
     write_text(folder / "history.jsonl", "".join(json.dumps(line) + "\n" for line in outcome.history))
     if outcome.trace:
         with atomic(folder / "trace.npz") as draft:
@@ -46,6 +47,8 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         **measure_parts(job.dataset, job.split, predictions),
         "details": outcome.details,
     }
+    if settings.refit:
+        metrics["refit"] = refit(job, outcome, folder)
     write_json(folder / "metrics.json", metrics)  # last: it marks the run as finished
 
 

@@ -126,11 +126,15 @@ class PresetSettings(Group):
     preset: Literal["paper"] | None = setting(None, "Start from the published settings for this data.")
 
 
+class RefitSettings(Group):
+    refit: bool | None = setting(None, "After scoring, fit again on every row. predict uses that model.")
+
+
 class FitSettings(MachineSettings, GenerationSettings, TrainingSettings, ModelSettings):
     """All that the training loop needs."""
 
 
-class Settings(PresetSettings, FitSettings, TableSettings):
+class Settings(RefitSettings, PresetSettings, FitSettings, TableSettings):
     """All that defines a run: the keys of config.toml."""
 
     def identity(self) -> dict[str, object]:
@@ -141,5 +145,6 @@ class Settings(PresetSettings, FitSettings, TableSettings):
 
 # The settings as help and the reference list them.
 GROUPS = (
-    DataSettings, SplitSettings, PresetSettings, ModelSettings, TrainingSettings, GenerationSettings, MachineSettings,
+    DataSettings, SplitSettings, PresetSettings, ModelSettings, TrainingSettings, GenerationSettings,
+    RefitSettings, MachineSettings,
 )  # fmt: skip

@@ -48,6 +48,12 @@ def with_interactions(
     return sorted(preparing + interacting, key=lambda phase: phase.generation)
 
 
+def cut_short(phases: list[Phase], generation: int, steps: int) -> list[Phase]:
+    """The schedule up to a generation, whose interaction takes at most so many steps."""
+    *before, last = [phase for phase in phases if phase.generation <= generation]
+    return [*before, last._replace(steps=min(last.steps, steps))]
+
+
 def rate_factor(schedule: str, step: int, steps: int) -> float:
     """The share of the peak learning rate at this step of a phase."""
     if schedule == "constant":

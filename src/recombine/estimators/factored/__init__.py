@@ -74,6 +74,19 @@ class FactoredViews(NetworkEstimator):
             details=outcome.details | details,
         )
 
+    def refit(
+        self,
+        first: Outcome,
+        spec: ModelSpec,
+        data: TrainingData,
+        settings: FitSettings,
+        folder: Path | None,
+        start: Weights | None,
+        member: int | None = None,
+    ) -> Outcome:
+        """With the views that the first fit chose."""
+        return super().refit(first, first.spec, data, settings, folder, start, member)
+
     def evidence(self, model: Any, shown: BatchLoader) -> dict[str, Any]:
         """Where it takes the object to be."""
         masks = shown.map(model.wiring.attention).cpu().numpy()

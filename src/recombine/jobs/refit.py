@@ -1,0 +1,26 @@
+"""`--refit`: once a run is scored, its model is fitted again on every row, for use."""
+
+from pathlib import Path
+from typing import Any
+
+from recombine.errors import log
+from recombine.estimators.base import Outcome
+from recombine.estimators.storage import save_model
+from recombine.files import remove
+from recombine.jobs.job import Job
+
+# In a refitted run, the folder of the model that the scores are of.
+SCORED = "scored"
+# The second fit's checkpoints, apart from those of the first.
+REFITTING = "refitting"
+
+
+def refit(scored: Job, first: Outcome, folder: Path) -> dict[str, Any]:
+    """Store the second fit as the run's model, and return what metrics.json says of it."""
+    job = Job(scored.dataset, scored.settings, scored.split, every_row=True)
+    rows = job.rows["train"]
+    log.info(f"Fitting again on all {len(rows):,} rows.")
+    outcome = job.spec.estimator.refit(first, job.spec, job.data, job.settings, folder / REFITTING, job.start)
+    save_model(folder, outcome.model, outcome.spec, job.dataset.kind.remember(job.store, rows))
+    remove(folder / REFITTING)
+    return {"rows": len(rows), "steps": outcome.steps, "seconds": outcome.seconds}
