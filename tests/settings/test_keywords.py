@@ -28,7 +28,7 @@ BY_FUNCTION = {
     "TableKeywords(DataKeywords, SplitKeywords": ["c"],
     "PartKeywords(TableKeywords": ["split"],
     "FitKeywords(ModelKeywords, TrainingKeywords, GenerationKeywords, MachineKeywords": [],
-    "RunKeywords(DataKeywords, SplitKeywords, PresetKeywords, FitKeywords": [
+    "RunKeywords(DataKeywords, SplitKeywords, PresetKeywords, RefitKeywords, FitKeywords": [
         "split",
         "backbone",
         "unlabelled",
@@ -97,7 +97,7 @@ def test_the_typed_keywords_are_up_to_date():
     [
         *[(name, Settings) for name in ("train", "compare", "sweep")],
         *[(name, TableSettings) for name in ("split", "score", "audit", "torch_dataset")],
-        ("data.show", DataSettings),
+        *[(name, DataSettings) for name in ("data.show", "plan")],
         ("fit", FitSettings),
     ],
 )

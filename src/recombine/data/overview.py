@@ -16,10 +16,13 @@ from recombine.datasets.scenes import DESCRIPTIONS, SCENES
 from recombine.errors import listed
 from recombine.files import PathLike
 from recombine.keywords import in_keywords
+from recombine.planning.confounds import Confounds
+from recombine.planning.design import Design
 from recombine.settings import DataSettings
 from recombine.settings.typed import DataKeywords
 
 _SHOWN_LEVELS = 12
+_SHOWN_CONFOUNDS = 8
 
 
 @dataclass
@@ -35,6 +38,8 @@ class Overview:
     targets: dict[str, str] = field(default_factory=dict)
     # Published orthotopic thresholds: by c, then by factor.
     thresholds: dict[int, dict[str, int]] = field(default_factory=dict)
+    # Effects that the rows cannot tell apart, in words.
+    confounds: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         rungs = {f"c={c}": listed(f"{k} {v}" for k, v in rung.items()) for c, rung in self.thresholds.items()}
@@ -44,11 +49,14 @@ class Overview:
             "Targets": self.targets,
             "Published thresholds": rungs,
         }
-        return "\n\n".join(
+        texts = [
             "\n".join([title, *(f"  {key:<{max(map(len, lines))}}  {text}" for key, text in lines.items())])
             for title, lines in blocks.items()
             if lines
-        )
+        ]
+        if self.confounds:
+            texts.append("\n  ".join(["Confounds", *self.confounds[:_SHOWN_CONFOUNDS]]))
+        return "\n\n".join(texts)
 
 
 def list_sets() -> pd.DataFrame:
@@ -99,7 +107,8 @@ def show(data: PathLike | pd.DataFrame, **settings: Unpack[DataKeywords]) -> Ove
     targets = {
         t.name: _target(t, labels) for t, labels in zip(dataset.targets, dataset.labels.T, strict=True)
     }
-    return Overview(source.name, len(dataset), facts, factors, targets, source.thresholds)
+    confounds = Confounds(Design.of(dataset)).sentences() if len(factors) > 1 else []
+    return Overview(source.name, len(dataset), facts, factors, targets, source.thresholds, confounds)
 
 
 def _kind(official: OfficialSet) -> str:

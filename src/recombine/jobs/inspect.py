@@ -14,6 +14,7 @@ from recombine.errors import InputError
 from recombine.files import PathLike, read_json, write_json
 from recombine.inputs.molecules import with_structures
 from recombine.jobs.predictor import Predictor
+from recombine.jobs.refit import SCORED
 from recombine.jobs.report import report
 from recombine.jobs.resolve import open_table
 from recombine.keywords import in_keywords
@@ -48,7 +49,8 @@ def inspect(
         recombine.inspect("runs/sem-il")["topography"]["by_generation"]
     """
     folder = Path(run)
-    predictor = Predictor(folder, device, trust_code)
+    # A refitted model has seen the rows that the probes are scored on.
+    predictor = Predictor(folder / SCORED if (folder / SCORED).exists() else folder, device, trust_code)
     dataset, split, store = _own_data(folder, data)
 
     def embed(rows: Rows) -> NDArray:

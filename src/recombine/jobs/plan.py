@@ -2,7 +2,7 @@
 
 import operator
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ from recombine.planning.cover import cover
 from recombine.planning.design import Design
 from recombine.planning.difficulty import Difficulty
 from recombine.settings import DataSettings
+from recombine.settings.typed import DataKeywords
 from recombine.splits.grid import require_factors
 from recombine.splits.storage import read_record
 from recombine.tables import as_table, read_table, write_table
@@ -34,14 +35,24 @@ def plan(
     exclude: Data | None = None,
     out: PathLike | None = None,
     config: PathLike | None = None,
-    **settings: Any,
+    **settings: Unpack[DataKeywords],
 ) -> pd.DataFrame:
-    """A line for each combination to collect, best first: its levels, `rows` (they sum to `budget`) and `reason`.
+    """Say which combinations to collect next.
 
-    With `run`, more rows go where that model fails or is unsure. `exclude` is a table of combinations that
-    cannot exist, in which a blank matches every level.
+    Args:
+        data: What has been collected so far: a DataFrame, a path, or a set's name.
+        budget: How many rows can be collected.
+        run: A finished run. More rows go where it fails or is unsure, and its factors are the default.
+        exclude: A table of combinations that cannot exist. A blank matches every level.
+        out: Where to write the plan.
+        config: A TOML file of settings. Keywords win over it.
+        **settings: What the columns mean, such as `factors`.
 
-        recombine.plan("labels.csv", factors=["shape", "colour"], budget=100, out="plan.csv")
+    Returns:
+        A line for each combination, best first: its levels, `rows`, which sum to `budget`, and `reason`.
+
+    Example:
+        recombine.plan("labels.csv", factors=["shape", "colour"], budget=100)
     """
     if isinstance(budget, bool) or not hasattr(budget, "__index__") or not 1 <= budget <= MOST_ROWS:
         raise InputError(f"--budget is a whole number of rows from 1 to {MOST_ROWS:,}, not {budget!r}.")
@@ -49,8 +60,10 @@ def plan(
         check_ending(Path(out))
         refuse_overwriting(Path(out), data, exclude)
     DataSettings.parse(settings)
-    inherited = {} if run is None else _meaning_of_columns(Path(run), ask(config, settings, trust_code=True))
-    dataset, chosen = open_table(data, config, settings | inherited)
+    inherited = (
+        {} if run is None else _meaning_of_columns(Path(run), ask(config, {**settings}, trust_code=True))
+    )
+    dataset, chosen = open_table(data, config, {**settings, **inherited})
     if out is not None:
         refuse_overwriting(Path(out), chosen.data)
     require_factors(dataset, "A plan")

@@ -192,6 +192,11 @@ class GenerationKeywords(TypedDict, total=False):
     """beta-VAE: the weight of the KL term."""
 
 
+class RefitKeywords(TypedDict, total=False):
+    refit: bool | None
+    """After scoring, fit again on every row. predict uses that model."""
+
+
 class MachineKeywords(TypedDict, total=False):
     device: str | None
     """auto, cpu, mps, cuda or cuda:N."""
@@ -223,7 +228,7 @@ class FitKeywords(ModelKeywords, TrainingKeywords, GenerationKeywords, MachineKe
     pass
 
 
-class RunKeywords(DataKeywords, SplitKeywords, PresetKeywords, FitKeywords, total=False):
+class RunKeywords(DataKeywords, SplitKeywords, PresetKeywords, RefitKeywords, FitKeywords, total=False):
     split: PathLike | SplitLike | None
     """A split.csv to use instead of a rule."""
     backbone: str | None
