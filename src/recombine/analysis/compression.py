@@ -27,7 +27,17 @@ class DescriptionLength:
 
 
 def description_length(levels: Sequence[int]) -> DescriptionLength:
-    """The bounds for factors with these numbers of levels: `[10] * 4` is the paper's m=4, v=10."""
+    """How many bits describe a code for some factors.
+
+    Args:
+        levels: Each factor's number of levels.
+
+    Returns:
+        The bounds for any one-to-one code and for a compositional one, and how many there are of each.
+
+    Example:
+        description_length([10] * 4).compositional  # the paper's m=4, v=10
+    """
     if not len(levels) or min(levels) < 1:
         raise InputError(f"Give each factor's number of levels, as in [10, 10, 8], not {list(levels)}.")
     combinations = math.prod(map(float, levels))
@@ -47,14 +57,32 @@ def description_length(levels: Sequence[int]) -> DescriptionLength:
 def distillation_scales(eigenvalues: ArrayLike, ridges: ArrayLike) -> NDArray[np.float64]:
     """What is left of each eigendirection after each round of kernel regression on its own predictions.
 
-    From the Gram matrix's eigenvalues d [directions] and each round's ridge c [rounds], the running product
-    of d / (c + d), as [rounds, directions].
+    Args:
+        eigenvalues: The Gram matrix's, d [directions].
+        ridges: Each round's, c [rounds].
+
+    Returns:
+        The running product of d / (c + d), as [rounds, directions].
+
+    Example:
+        distillation_scales(np.linalg.eigvalsh(gram), [0.1] * 5)
     """
     d, c = np.asarray(eigenvalues, float).clip(0), np.asarray(ridges, float)
     return np.cumprod(d / (c[:, None] + d), axis=0)
 
 
 def active_directions(scales: ArrayLike, threshold: float = 0.1) -> NDArray[np.int64]:
-    """For each round of `distillation_scales`, the directions that keep this share of the strongest one."""
+    """How many eigendirections each round of self-distillation leaves in use.
+
+    Args:
+        scales: From `distillation_scales`.
+        threshold: The share of the strongest direction that an active one keeps.
+
+    Returns:
+        A count for each round.
+
+    Example:
+        active_directions(distillation_scales([9, 3, 1], [1.0] * 5))
+    """
     left = np.asarray(scales, float)
     return (left >= threshold * left.max(-1, keepdims=True)).sum(-1)

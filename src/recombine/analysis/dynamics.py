@@ -7,13 +7,34 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def group_entropy(probabilities: ArrayLike) -> float:
-    """The mean entropy, in bits, of SEM's probabilities [rows, groups, values]."""
+    """How undecided SEM's groups are.
+
+    Args:
+        probabilities: SEM's, [rows, groups, values].
+
+    Returns:
+        The mean entropy of a group, in bits.
+
+    Example:
+        group_entropy(z.reshape(len(z), groups, values))
+    """
     shares = np.asarray(probabilities, float)
     return float(-(shares * np.log2(shares.clip(1e-30))).sum(-1).mean())
 
 
 def confidence_histogram(probabilities: ArrayLike, bins: int = 20) -> NDArray[np.float64]:
-    """The share of (row, group) pairs whose top probability falls in each equal part of 0 to 1."""
+    """How sure SEM's groups are.
+
+    Args:
+        probabilities: SEM's, [rows, groups, values].
+        bins: The number of equal parts of 0 to 1.
+
+    Returns:
+        The share of (row, group) pairs whose top probability falls in each part.
+
+    Example:
+        confidence_histogram(z.reshape(len(z), groups, values), bins=10)
+    """
     confidence = np.asarray(probabilities, float).max(-1).clip(0, 1)
     return np.histogram(confidence, bins, (0, 1))[0] / confidence.size
 
@@ -33,8 +54,17 @@ def learning_speed(
 ) -> Imitation:
     """Set the teacher's confidence against the area under the student's probability for the teacher's choice.
 
-    `teacher` and the finished `student` are probabilities [rows, groups, values]. `curves` holds the
-    student's probability over time [moments, rows, groups]. `moments` run from 0 to 1, by default evenly.
+    Args:
+        teacher: Its probabilities [rows, groups, values].
+        curves: The student's probability for that choice over time, [moments, rows, groups].
+        student: The finished student's probabilities.
+        moments: The curves' times, from 0 to 1. Default: evenly spaced.
+
+    Returns:
+        Each pair's confidence and speed, whether the two disagree, and the rank correlation.
+
+    Example:
+        learning_speed(trace["taught"], trace["curves"], trace["learned"], trace["moments"]).correlation
     """
     from scipy.stats import spearmanr
 

@@ -31,9 +31,18 @@ class Ladder:
 
 
 def ladder_stage(factors: ArrayLike, codes: ArrayLike, *, tolerance: float = 0.1) -> Ladder:
-    """Place a code on the ladder. An entropy of at most `tolerance` bits counts as zero.
+    """Place a discrete code on the ladder of Ren et al. 2023.
 
-    `factors` is [rows, factors]; `codes` is [rows, groups], or SEM's probabilities [rows, groups, values].
+    Args:
+        factors: [rows, factors].
+        codes: [rows, groups], or SEM's probabilities [rows, groups, values].
+        tolerance: An entropy of at most so many bits counts as zero.
+
+    Returns:
+        The stage, from I to IV, with the entropies and the mutual information that decide it.
+
+    Example:
+        ladder_stage(table[["shape", "colour"]], codes).stage
     """
     from scipy.optimize import linear_sum_assignment
 

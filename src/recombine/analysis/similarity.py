@@ -9,12 +9,21 @@ from recombine.errors import InputError
 def topographic_similarity(
     factors: ArrayLike, representation: ArrayLike, *, most_pairs: int = 2_000_000, seed: int = 0
 ) -> float:
-    """Spearman's correlation, over pairs of rows, between distance in the factors and in the representation.
+    """Whether rows with similar factors get similar representations.
 
-    `factors` [rows, factors] are compared by Hamming distance. So are whole-number codes [rows, groups], and
-    SEM's probabilities [rows, groups, values], by their most likely values. Features [rows, width] are
-    compared by cosine, a figure on another scale. Past `most_pairs` the pairs are a seeded sample.
-    The result is NaN where either distance never varies.
+    Args:
+        factors: [rows, factors], compared by Hamming distance.
+        representation: Whole-number codes [rows, groups], or SEM's probabilities [rows, groups, values] by their
+            most likely values, compared by Hamming distance. Or features [rows, width], compared by cosine,
+            which gives a figure on another scale.
+        most_pairs: Past so many, the pairs are a sample.
+        seed: The sample's seed.
+
+    Returns:
+        Spearman's correlation of the two distances over pairs of rows; NaN where either never varies.
+
+    Example:
+        topographic_similarity(table[["shape", "colour"]], recombine.embed(run, table))
     """
     levels, z = np.asarray(factors), np.asarray(representation)
     z = z.argmax(-1) if z.ndim == 3 else z

@@ -100,6 +100,16 @@ def list_arrays(path: Path) -> dict[str, Array]:
     return {array.key: array for array in arrays if array.shape and min(array.shape) > 0}
 
 
+def pickled_keys(path: Path) -> list[str]:
+    """An npz file's arrays of Python objects, which are never read."""
+    keys = []
+    with _reading(path):
+        for key in _npz_keys(path) if zipfile.is_zipfile(path) else ():
+            with _member(path, key) as member:
+                keys += [key] * _header(member)[2].hasobject
+    return keys
+
+
 def _npz_keys(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]

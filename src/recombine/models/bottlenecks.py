@@ -4,10 +4,16 @@ from torch import Tensor, nn
 
 
 class SEM(nn.Module):
-    """Simplicial embedding: `groups` softmaxes over `values` each. [B, features] to [B, groups * values].
+    """Simplicial embedding (Ren et al. 2023): [B, features] to [B, groups * values].
 
-    With `norm`, the logits are batch-normalized for the task; imitation reads them before the norm.
+    Args:
+        features: The width that comes in.
+        groups: The number of softmaxes (m).
+        values: The size of each (v).
+        temperature: Theirs (tau).
+        norm: Batch-normalize the logits for the task. Imitation reads them before the norm.
 
+    Example:
         nn.Sequential(backbone, SEM(128, groups=4, values=10), nn.Linear(40, 1))
     """
 

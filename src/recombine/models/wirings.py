@@ -32,12 +32,17 @@ class Parallel(nn.Module):
 
 
 class AIN(nn.Module):
-    """Attribute invariant network: attribute i's features are `m(h_i(x))`.
+    """Attribute invariant network (Camposampiero et al. 2025): attribute i's features are `m(h_i(x))`.
 
-    `backbone` makes an `nn.Sequential`; its first child and the next `private_stages` are an encoder h_i,
-    and the rest is the shared m. Every stream passes through m's one set of weights with batch statistics
-    of its own, so no attribute's loss has a gradient in another's encoder.
+    Every stream passes through m's one set of weights with batch statistics of its own, so no attribute's
+    loss has a gradient in another's encoder.
 
+    Args:
+        backbone: Makes an `nn.Sequential` of a stem and stages.
+        attributes: The number of streams.
+        private_stages: The stages after the stem that belong to an encoder h_i. The rest is the shared m.
+
+    Example:
         streams = AIN(make_backbone, attributes=4)(images).features  # four of [B, D]
     """
 

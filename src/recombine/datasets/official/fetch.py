@@ -15,13 +15,23 @@ from recombine.inputs import molecules
 from recombine.inputs.arrays import list_arrays
 from recombine.inputs.images.stacks import StackStore
 from recombine.inputs.images.store import write_array
+from recombine.keywords import in_keywords
 
 
+@in_keywords
 def fetch(name: str, source: PathLike | None = None) -> Path:
-    """Download the official set `name`, unless it is cached, and return its folder.
+    """Download an official set, unless it is cached.
 
-    `source` is a file, an archive or a folder that you already have, or a mirror's address.
-    It replaces what is cached under that name.
+    Args:
+        name: As `recombine.data.list()` has it.
+        source: A file, an archive or a folder that you already have, or a mirror's address. It replaces what is
+            cached under that name.
+
+    Returns:
+        The set's folder in the cache.
+
+    Example:
+        recombine.data.fetch("molhiv")
     """
     official = find_official(name)
     if name in SCENES:

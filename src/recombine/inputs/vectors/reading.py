@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from recombine.core import Source
-from recombine.errors import InputError, listed, unknown
+from recombine.errors import InputError, listed, log, unknown
 from recombine.files import cached, digest
-from recombine.inputs.arrays import Array
+from recombine.inputs.arrays import Array, pickled_keys
 from recombine.inputs.label_arrays import NAME_KEYS, label_table
 from recombine.inputs.vectors.store import Matrix, VectorStore
 from recombine.tables.cells import NUMBER, place
@@ -72,7 +72,14 @@ def read_arrays(path: Path, arrays: dict[str, Array], key: str | None, cache: bo
             raise unknown(f"array of vectors in {path.name}:", key, matrices)
         key = _likeliest(path, matrices)
     array = matrices[key]
-    others = {name: each for name, each in arrays.items() if name != key}
+    if pickled := pickled_keys(path):
+        log.warning(
+            f"{path} holds {listed(pickled)} as a pickle, which is never read. Save text as `column.to_numpy(str)`."
+        )
+    # Another model's embeddings are no labels.
+    others = {
+        name: each for name, each in arrays.items() if name != key and name not in _candidates(matrices)
+    }
     uneven = [f"{name} has {each.shape[0]:,}" for name, each in others.items() if name not in NAME_KEYS]
     frame = label_table(others, array.shape[0])
     if uneven and frame.columns.empty and cache:
@@ -83,10 +90,16 @@ def read_arrays(path: Path, arrays: dict[str, Array], key: str | None, cache: bo
     return Source(path.name, frame, store, {"input": key} if key else {})
 
 
+def _candidates(matrices: dict[str, Array]) -> list[str]:
+    """The arrays of several floats a row that are not called labels."""
+    wide = (name for name, array in matrices.items() if array.dtype.kind == "f" and array.shape[1] > 1)
+    return [name for name in wide if not _LABEL_KEYS.fullmatch(name)]
+
+
 def _likeliest(path: Path, matrices: dict[str, Array]) -> str:
-    candidates = [name for name in matrices if not _LABEL_KEYS.fullmatch(name)] or list(matrices)
-    usual = [name for name in candidates if _USUAL_KEYS.fullmatch(name)]
-    found = usual or [name for name in candidates if matrices[name].dtype.kind == "f"] or candidates
+    found = (
+        [name for name in matrices if _USUAL_KEYS.fullmatch(name)] or _candidates(matrices) or list(matrices)
+    )
     if len(found) > 1:
         shapes = listed(f"{name} {list(matrices[name].shape)}" for name in found)
         raise InputError(f"Several arrays in {path} could hold the vectors: {shapes}. Name one with --input.")

@@ -1,0 +1,119 @@
+"""A kind of input, an estimator and a method are each one class and one registration."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+import recombine
+from recombine.core import InputKind
+from recombine.estimators.base import Estimator, Outcome
+from recombine.inputs.vectors.store import VectorInputs, VectorStore
+from recombine.methods.base import Method
+from recombine.models.network import Network
+from recombine.models.wirings import Parallel
+from recombine.registry import ESTIMATORS, INPUT_KINDS, METHODS
+from recombine.training.objectives import Objective
+from recombine.training.phases import Phase, with_interactions
+from tools.check_names import compared
+
+
+class Letters(InputKind):
+    """Words of a, b and c, read as the count of each."""
+
+    backbones = {"mlp": "recombine.models.vectors:mlp"}  # noqa: RUF012
+
+    def find_columns(self, frame):
+        return [name for name in frame if frame[name].astype(str).str.fullmatch("[abc]{3,}").all()]
+
+    def store(self, frame, column, table, cache):
+        counts = [[word.count(letter) for letter in "abc"] for word in frame[column]]
+        return VectorStore(lambda: np.array(counts, np.float32), self.name)
+
+    def example(self, preparation):
+        return VectorInputs(np.eye(3, dtype=np.float32), np.arange(3))
+
+
+class LeastSquares(Estimator):
+    def build(self, spec):
+        wiring, bottleneck = Parallel(nn.Flatten, 1), lambda width: (nn.Identity(), width)
+        return Network(wiring, bottleneck, spec.settings, spec.targets, spec.outputs(), spec.example())
+
+    def fit(self, spec, data, settings, folder, start):
+        model = self.build(spec)
+        x = nn.functional.pad(torch.tensor(data.train.inputs.take(data.labelled)), (0, 1), value=1)
+        y = model.outputs.expectations(torch.tensor(data.train.labels[data.labelled]))
+        solution, readout = torch.linalg.lstsq(x, y).solution, model.heads.readouts[0]
+        readout.weight.data, readout.bias.data = solution[:-1].T, solution[-1]
+        return Outcome(model, spec)
+
+
+class Settled(Method):
+    """First draws the features toward zero, and always squashes them."""
+
+    def bottleneck(self, settings, features):
+        return nn.Tanh(), features
+
+    def phases(self, settings, rows, all_rows):
+        return with_interactions(settings, rows, [Phase(1, "settle", 3)])
+
+    def objective(self, phase, student, generations):
+        if phase.name != "settle":
+            return super().objective(phase, student, generations)
+        loader = generations.context.loader
+        return Objective(
+            len(loader), lambda rows: student.embed(loader(rows)).square().mean(), [student], 0.01
+        )
+
+
+@pytest.fixture
+def table():
+    counts = pd.DataFrame(product(range(1, 7), repeat=3), columns=list("abc"))
+    words = ["a" * a + "b" * b + "c" * c for a, b, c in counts.to_numpy()]
+    return counts.assign(
+        word=words, vector=list(counts.to_numpy(float)), y=counts @ np.array([1.0, 2.5, -1.0])
+    )
+
+
+def through_the_product(table, folder, **settings):
+    run = recombine.train(table, factors="a,b", targets="y", out=folder, steps=100, width=16, **settings)
+    assert (run.predict(table)["pred_y"] - table["y"]).abs().mean() < 0.3 * table["y"].std()
+    return run, (folder / "report.html").read_text()
+
+
+def test_a_new_kind_of_input(table, tmp_path, monkeypatch):
+    monkeypatch.setitem(INPUT_KINDS.classes, "letters", Letters)
+    run, page = through_the_product(table.drop(columns="vector"), tmp_path, lr=0.03)
+    assert run.settings["input"] == "word" and "monolithic reaches" in page
+    first, second = run.predict(["abcc", "cbca"])["pred_y"]
+    assert first == pytest.approx(second)
+
+
+def test_a_new_estimator(table, tmp_path, monkeypatch):
+    monkeypatch.setitem(ESTIMATORS.classes, "least-squares", LeastSquares)
+    run, page = through_the_product(table.drop(columns="word"), tmp_path, model="least-squares")
+    assert run.metrics["test"]["mse"] < 1e-6 and "least-squares reaches" in page
+
+
+def test_a_new_method(table, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS.classes, "settled", Settled)
+    run, page = through_the_product(table.drop(columns="word"), tmp_path, method="settled", lr=0.03)
+    assert [run.history[0][key] for key in ("phase", "step")] == ["settle", 3] and "settled reaches" in page
+    assert np.abs(recombine.embed(run, table)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'model == "ain"',
+        'kind not in ("image", "other")',
+        'SLOW = ("sem-il",)\nmethod in SLOW',
+        'match method:\n    case "sem": pass',
+    ],
+)
+def test_the_lint_finds_a_comparison_with_a_members_name(code):
+    assert len(list(compared(code))) == 1
+    assert not list(compared('rates = {"ain": 1}; rule == "random"'))
