@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install test lint zoo wheel demo bench
+.PHONY: install test lint generated zoo wheel demo bench
 
 install: .venv/installed
 
@@ -19,6 +19,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python tools/check_names.py
+
+generated: install
+	$(BIN)/python -m tests.settings.test_keywords
+	$(BIN)/python -m tests.docs.test_reference
+	$(BIN)/python -m tests.released.test_surface > tests/released/surface.txt
 
 # timm needs torchvision, which needs a newer torch than the pinned one: so an environment of its own.
 .venv-zoo/installed: pyproject.toml

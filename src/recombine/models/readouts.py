@@ -15,8 +15,13 @@ from recombine.models.outputs import output_width
 class FPE(nn.Module):
     """Fractional power encoding (Camposampiero et al. 2025): [B, features] to cosines [B, levels].
 
-    Each level has a frozen code; an ordered factor's neighbouring levels have similar ones.
-    Features of another width than the codes' are first mapped to it.
+    Args:
+        features: Their width. Any other than the codes' is first mapped to that.
+        levels: The number of levels, each of which has a frozen code.
+        ordered: Whether neighbouring levels get similar codes.
+
+    Example:
+        logits = FPE(512, levels=6, ordered=True)(backbone(images))
     """
 
     WIDTH = 512
