@@ -1,18 +1,22 @@
+# ruff: noqa: RUF001
 import contextlib
+import csv
 import datetime
 import gzip
+import json
 import re
 import zipfile
+from unittest import mock
 
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recombine import limits
 from recombine.errors import InputError
-from recombine.tables import as_table, find_column, place, read_chunks, read_table, to_numbers
+from recombine.tables import as_table, find_column, place, read_chunks, read_table, text, to_numbers
 
 
 def gzipped(content):
@@ -62,6 +66,9 @@ def read(tmp_path):
         "Unnamed: 0,smiles,name,y\n0,CCO,éthanol,0.5\n1,CCN,NA,-1.5\n2,C,007,\n",
         '"smiles"\t"name"\t"y"\n"1"\t"CCO"\t"éthanol"\t0.5\n"2"\t"CCN"\t"NA"\t-1.5\n"3"\t"C"\t"007"\t\n',
         CLEAN.replace(",", " "),
+        CLEAN.replace("y\n", "y\n,,nM\n"),
+        CLEAN.replace("y\n", "y\nstring,string,float\n-,,(µM)\n"),
+        "".join(json.dumps(row) + "\n" for row in pd.DataFrame(EXPECTED).to_dict("records")),
         '"smiles", "name", "y"\n"CCO", "éthanol", "0,5"\n"CCN", "NA", "-1,5"\n"C", "007", ""\n',
     ],
     ids=lambda content: ascii(content[:24]),
@@ -176,7 +183,9 @@ def test_messages_count_the_lines_of_the_file_and_rows_count_data(read):
         ("", "is empty"),
         ("a,b\n", "no rows"),
         (CLEAN * 2, "line 5 repeats the header"),
-        ("y, y\n1,2\n", "2 columns called 'y'"),
+        ("a b c\n1 2 3\n4   6\n7 8 9\n", "line 3 has too few cells"),
+        ('{"a": 1}\n{"a": \n', "line 2 is no whole JSON object"),
+        ('[{"a": 1}]', "Write one a line"),
         ("smiles,y\nCCO,0,5\nCCN,1,5\n", "line 2: '5' lies beyond"),
         ('a,b\n1,2\n"3,4\n5,6\n', r"line 3: a quote"),
         (gzipped(CLEAN.encode())[:-12], "damaged"),
@@ -204,8 +213,9 @@ def test_limits_are_stated(read, monkeypatch):
         read("a," * 110_000 + "\n1\n")
 
 
-def test_chunks_join_to_the_whole_table_though_quotes_start_late(tmp_path):
+def test_chunks_join_to_the_whole_table_though_quotes_start_late(tmp_path, monkeypatch):
     rows = [f"{row},text" for row in range(40_000)]
+    monkeypatch.setattr(text, "_BLOCK", 2**16)
     rows[39_000] = '39000,"two\nlines, quoted"'
     (tmp_path / "t.csv").write_text("\n".join(["row,note", *rows]))
     chunks = list(read_chunks(tmp_path / "t.csv", 15_000))
@@ -228,20 +238,145 @@ def test_a_users_frame_is_renumbered_and_left_alone():
     assert list(frame) == [0, " y "]
 
 
+@pytest.mark.parametrize("block", [9, 14, 2**20])
+@given(st.lists(st.lists(st.text('a," \n', max_size=4).map(str.strip), max_size=3), min_size=1, max_size=6))
+@settings(max_examples=20)
+def test_ragged_and_quoted_lines_read_as_pythons_csv_wrote_them(tmp_path_factory, block, rows):
+    path = tmp_path_factory.getbasetemp() / "ragged.csv"
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([["n", "x", "y", "z"], *([n, *row] for n, row in enumerate(rows))])
+    with mock.patch.object(text, "_BLOCK", block):
+        frame = read_table(path, encoding="utf-8")
+    assert frame[["x", "y", "z"]].to_numpy().tolist() == [[*row, "", "", ""][:3] for row in rows]
+
+
+@pytest.mark.parametrize("word", ["éàüößçñ", "µM", "°C", "5€", "cœur", "Ångström", "ÀÉÎÕÜ"])
+def test_windows_1252_is_read_and_named_however_late_its_first_accent(read, caplog, monkeypatch, word):
+    monkeypatch.setattr(text, "_BLOCK", 1000)
+    for lines in (0, 1000):
+        assert read(("BMI,b\n" + "1,x\n" * lines + f"2,{word}\n").encode("cp1252"))["b"].iloc[-1] == word
+    assert caplog.text.count("read as Windows-1252. If it is not, give --encoding") == 2
+
+
+def test_other_letters_come_with_a_notice_and_right_when_the_encoding_is_named(read, tmp_path, caplog):
+    frame = read("цвет,y\nжёлтый,1\nбелый,2\n".encode("cp1251"))
+    assert "--encoding" in caplog.text
+    with pytest.raises(InputError, match="read as Windows-1252; see --encoding"):
+        find_column(frame, "цвет")
+    assert read_table(tmp_path / "table.csv", encoding="cp1251")["цвет"].tolist() == ["жёлтый", "белый"]
+    for wrong in ("utf-8", "no-such"):
+        with pytest.raises(InputError, match=f"in {wrong} .*--encoding"):
+            read_table(tmp_path / "table.csv", encoding=wrong)
+
+
+def test_unicode_needs_no_notice(read, caplog):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"):
+        assert read("цвет,y\nжёлтый,1\n".encode(encoding)).to_dict("list") == {
+            "цвет": ["жёлтый"],
+            "y": ["1"],
+        }
+    assert not caplog.text
+
+
+def test_text_aligned_with_spaces_may_have_a_count_and_no_name_for_its_first_column(read):
+    frame = read("2\nRound Blue \n000.jpg -1  1\n001.jpg  1 -1\n", "list.txt")
+    assert frame.to_dict("list") == {
+        "column_1": ["000.jpg", "001.jpg"],
+        "Round": ["-1", "1"],
+        "Blue": ["1", "-1"],
+    }
+    printed = pd.DataFrame({"colour": ["red", "turquoise"], "y": [0.5, -10.5]})
+    for index in (False, True):
+        assert read(printed.to_string(index=index)).to_dict("list") == printed.astype(str).to_dict("list")
+    assert read('name y\n"acetic acid"   1\nwater 2\n')["name"].tolist() == ["acetic acid", "water"]
+    assert read("smiles\nCCO ethanol\nO water\n")["smiles"].tolist() == ["CCO ethanol", "O water"]
+
+
+def test_json_lines_may_mix_types_bring_keys_late_and_nest(read):
+    frame = read('{"id": 12345678901234567891, "y": 1.5}\n\n{"y": "<5", "tags": {"red": true}, "id": null}\n')
+    assert frame.to_dict("list") == {
+        "id": ["12345678901234567891", ""],
+        "y": ["1.5", "<5"],
+        "tags.red": ["", "True"],
+    }
+
+
+def test_lists_of_numbers_stay_lists(read):
+    frame = pd.DataFrame({"vector": [[1, 2.5], [3, 4]], "words": [["a"], ["b"]]})
+    for content in (frame.to_parquet(), frame.to_json(orient="records", lines=True)):
+        table = read(content)
+        assert isinstance(table["vector"].dtype, pd.ArrowDtype)
+        assert list(map(list, table["vector"])) == [[1, 2.5], [3, 4]] and table["words"][0] == "['a']"
+    assert as_table(frame)["vector"][0] is frame["vector"][0]
+
+
+def test_lines_of_types_and_units_are_named_and_left_out(read, caplog):
+    frame = read("tag,smiles,kind,y\nTYPE,,STRING,FLOAT\nDOSE,,,0.5\n1,C,a,2\n2,N,b,3\n3,O,a,n.d.\n4,S,a,4\n")
+    assert frame["tag"].tolist() == ["1", "2", "3", "4"] and place(frame, 2).endswith("line 6")
+    assert "left out ('TYPE', 'DOSE')" in caplog.text
+    assert len(read("shape,colour\nstring,category\nbox,red\ndisc,blue\n")) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "smiles,y\nCCO,n.d.\nC,1\nN,2\n",
+        "smiles,y\n,<5\nC,1\nN,2\n",
+        "id,smiles,y\nA1,,failed\nA2,C,1\nA3,N,2\n",
+        "dose,y\ncontrol,1\n5,2\n10,3\n",
+        "kind,dose\ntext,none\ntext,1\nlogo,2\n",
+        "y\nn.d.\n1\n2\n",
+    ],
+)
+def test_an_odd_first_row_is_still_a_row(read, content):
+    assert len(read(content)) == 3
+
+
+def test_a_repeated_column_is_an_obstacle_only_where_it_is_used_and_differs(read):
+    frame = read("x,y,note,y,note\n1,2,a,2,b\n")
+    assert [find_column(frame, name) for name in "xy"] == ["x", "y"] and len(frame.columns) == 4
+    with pytest.raises(InputError, match="2 columns called 'note'"):
+        find_column(frame, "note")
+
+
+def test_a_sheet_can_be_named(read, tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for title in ("first", "second"):
+            pd.DataFrame({"name": [title]}).to_excel(book, sheet_name=title)
+    assert read_table(tmp_path / "t.xlsx", "second").to_dict("list") == {"name": ["second"]}
+    with pytest.raises(InputError, match="Did you mean 'second'"):
+        read_table(tmp_path / "t.xlsx", "secnd")
+
+
+def test_decimal_commas_left_as_written_are_still_numbers(read, tmp_path):
+    frame = read("section;y\n1,1;<0,5\n1,10;2,5\n")
+    assert frame.to_dict("list") == {"section": ["1,1", "1,10"], "y": ["<0.5", "2.5"]}
+    assert to_numbers(frame, "section").tolist() == [1.1, 1.1]
+    read("x;y\na;0,5\nb;2,5\n")
+    last = list(read_chunks(tmp_path / "table.csv", 1))[-1]
+    assert last["y"].tolist() == ["2,5"] and to_numbers(last, "y").tolist() == [2.5]
+
+
 PIECES = [*b",;\t|\"'\n\r =#.-0a\0\xff\xe9"]
 STARTS = [b"", b"a,b\n", b"sep=", b"\xff\xfe", b"\xef\xbb\xbf", b"\x1f\x8b", b"PAR1", b"PK\x03\x04"]
 
 
+GOOD = b"a,b\nx,1\n"
+
+
 @settings(max_examples=400)
+@example(GOOD, b"")
 @given(st.sampled_from(STARTS), st.lists(st.sampled_from(PIECES), max_size=40).map(bytes) | st.binary())
 def test_any_bytes_give_a_table_of_text_or_a_clear_error(tmp_path_factory, start, rest):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes(start + rest)
-    with contextlib.suppress(InputError):
+    try:
         frame = read_table(path)
         assert len(frame) and frame.columns.is_unique
         assert all(isinstance(cell, str) for cell in frame.to_numpy().flat)
         to_numbers(frame, frame.columns[-1])
+    except InputError as error:
+        assert "any.csv" in str(error) and start + rest != GOOD
 
 
 @pytest.fixture(scope="module")
@@ -258,6 +393,7 @@ def stored(tmp_path_factory):
 def test_a_changed_byte_in_a_binary_table_gives_no_other_error(stored, data):
     source = data.draw(st.sampled_from(stored))
     content = bytearray(source.read_bytes())
+    assert read_table(source).to_dict("list") == EXPECTED
     content[data.draw(st.integers(0, len(content) - 1))] = data.draw(st.integers(0, 255))
     source.with_name("changed").write_bytes(content)
     with contextlib.suppress(InputError):

@@ -3,8 +3,8 @@
 import datetime
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from recombine import limits
 from recombine.errors import InputError, listed, unknown
+from recombine.tables.separators import respelt
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 # How R, NumPy, SQL and spreadsheets write a blank among numbers. In a factor these are ordinary text.
@@ -23,28 +25,38 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 
 
-@dataclass
+@dataclass(eq=False)
 class Origin:
     """The file behind a frame, kept in `frame.attrs` so that a message can name a line."""
 
-    name: str
-    first_line: int | None = None
-    # How many empty lines were skipped just before each data row.
-    gaps: Counter[int] = field(default_factory=Counter)
-    # The levels of those columns whose order the file states.
-    orders: dict[str, list[str]] = field(default_factory=dict)
+    name: str = "The table"
+    encoding: str | None = None  # if it was guessed
+    lines: pd.Series = field(default_factory=pd.Series)  # each row's line in the file
+    orders: dict[str, list[str]] = field(default_factory=dict)  # levels, where the file states their order
+    marks: dict[str, str] = field(default_factory=dict)  # the decimal mark of columns that were not respelt
+    repeats: dict[str, str] = field(default_factory=dict)  # the first name of columns that repeat one
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Origin":
         return self  # pandas copies attrs at every operation
 
+    def __str__(self) -> str:
+        return self.name + (f" (read as {self.encoding}; see --encoding)" if self.encoding else "")
+
+    def check_expansion(self, size: int) -> None:
+        if size > limits.TABLE_EXPANSION * max(Path(self.name).stat().st_size, 2**20):
+            raise InputError(
+                f"{self} expands more than the limit of {limits.TABLE_EXPANSION} times. Save it as plain CSV."
+            )
+
+
+def origin_of(frame: pd.DataFrame | pd.Series) -> Origin:
+    return frame.attrs.get("origin") or Origin()
+
 
 def place(frame: pd.DataFrame, row: int) -> str:
     """Where a data row is, as in 'assay.csv, line 7'. `row` counts from 0 in the whole table."""
-    origin = frame.attrs.get("origin", Origin("The table"))
-    if origin.first_line is None:
-        return f"{origin.name}, row {row}"
-    skipped = sum(count for before, count in origin.gaps.items() if before <= row)
-    return f"{origin.name}, line {origin.first_line + row + skipped}"
+    origin = origin_of(frame)
+    return f"{origin}, line {origin.lines[row]}" if row in origin.lines else f"{origin}, row {row}"
 
 
 def spell(value: Any) -> str:
@@ -64,7 +76,7 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
     """Each row's position among the column's spellings, and those spellings. A blank is ''."""
     try:
         codes, values = pd.factorize(column, use_na_sentinel=False)
-    except TypeError:  # cells that hold lists
+    except (TypeError, NotImplementedError):  # cells that hold lists
         codes, values = pd.factorize(column.map(spell))
     return codes, [spell(value) for value in values.to_numpy()]
 
@@ -76,16 +88,19 @@ def fold(text: str) -> str:
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
     """The column that the user means by `name`: case, spaces and underscores are forgiven."""
-    if name in frame.columns:
-        return name
-    wanted = bare(name)
-    found = [column for column in frame.columns if bare(column) == wanted]
-    if len(found) == 1:
-        return found[0]
-    if found:
+    origin, wanted = origin_of(frame), bare(name)
+    found = [name] if name in frame.columns else [title for title in frame.columns if bare(title) == wanted]
+    if not found:
+        raise InputError(f"{origin}: {unknown('column', name, frame.columns)}")
+    if len(found) > 1:
         raise InputError(f"Column {name!r} could be any of {listed(map(repr, found))}. Spell it exactly.")
-    origin = frame.attrs.get("origin")
-    raise InputError(f"{origin.name + ': ' if origin else ''}{unknown('column', name, frame.columns)}")
+    column, first = found[0], origin.repeats.get(found[0], found[0])
+    twins = (
+        [twin for twin in frame.columns if origin.repeats.get(twin, twin) == first] if origin.repeats else []
+    )
+    if not all(frame[twin].equals(frame[column]) for twin in twins):
+        raise InputError(f"{origin} has {len(twins)} columns called {first!r}. Rename or remove all but one.")
+    return column
 
 
 def rejoined(frame: pd.DataFrame, names: list[str]) -> list[str]:
@@ -120,6 +135,8 @@ def to_numbers(frame: pd.DataFrame, name: str, fix: str = "") -> NDArray[np.floa
         cells = pc.utf8_trim_whitespace(cells.fill_null(""))
         if not pc.all(pc.string_is_ascii(cells)).as_py():
             cells = pa.array([text.translate(_TO_ASCII) for text in cells.to_pylist()], pa.string())
+        if mark := origin_of(frame).marks.get(name):
+            cells = respelt(cells, mark)
         numeric = pc.match_substring_regex(cells, f"^{NUMBER}$")
         values = np.array(pc.if_else(numeric, cells, None).cast(pa.float64()))
         blank = np.array(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING)))
@@ -128,7 +145,7 @@ def to_numbers(frame: pd.DataFrame, name: str, fix: str = "") -> NDArray[np.floa
         others = f" (the first of {len(wrong):,})" if len(wrong) > 1 else ""
         comma = " with a decimal point and no thousands separator" if "," in text else ""
         raise InputError(
-            f"{place(frame, wrong[0])}: {text[:60]!r} in column {name!r} is not a number{others}. "
+            f"{place(frame, frame.index[wrong[0]])}: {text[:60]!r} in column {name!r} is not a number{others}. "
             f"Write a plain number{comma}, or leave the cell blank. {fix}".strip()
         )
     return values

@@ -2,17 +2,28 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from statistics import median_high
+from typing import Any
 
 from recombine.errors import InputError
+from recombine.tables.cells import MISSING, Origin, spell
+
+SAMPLE = 200  # lines that the dialect and the header are judged by
+_NUMERIC = re.compile(r"[<>≤≥=~ ]*[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
+_TYPE = re.compile(
+    r"(?i)[-#<(\[ ]*(|units?|types?|str(ing)?|text|chr|(var)?char(acter)?|object|categor(y|ical)|factor|fct|nominal"
+    r"|discrete|smiles)[>)\]]?"
+)
 
 
-def find_header(name: str, sample: list[list[str]]) -> int:
+def find_header(origin: Origin, sample: list[list[str]]) -> int:
     """The position of the header in the first records of a table."""
-    filled = [[i for i, cell in enumerate(record) if cell.strip()] for record in sample]
+    filled = [[i for i, cell in enumerate(record) if cell] for record in sample]
     rows = [i for i, cells in enumerate(filled) if cells]
     if not rows:
-        raise InputError(f"{name} is empty. A table needs a header and at least one row.")
+        raise InputError(f"{origin} is empty. A table needs a header and at least one row.")
     for position, row in enumerate(rows[:-1]):
         below = [filled[later] for later in rows[position + 1 :]]
         cells, usual = len(filled[row]), median_high(map(len, below))
@@ -25,36 +36,45 @@ def find_header(name: str, sample: list[list[str]]) -> int:
     return rows[-1]
 
 
-def lacks_a_cell_for_row_numbers(header: list[str], sample: list[list[str]]) -> bool:
-    """As R's write.table leaves it."""
+def lacks_a_first_name(header: list[str], sample: list[list[str]], aligned: bool) -> bool:
+    """Whether the header has no cell for the rows' names, as R's write.table and lists of attributes leave it."""
     rows = [record for record in sample if any(record)]
-    numbers = {record[0] for record in rows if len(record) == len(header) + 1 and record[0].isdigit()}
-    return len(numbers) == len(rows) and any(record[-1] for record in rows)
+    names = {row[0] for row in rows if len(row) == len(header) + 1 and (aligned or row[0].isdigit())}
+    return len(names) * (1 + aligned) >= len(rows) and any(record[-1] for record in rows)
+
+
+def describes_columns(record: list[str], below: list[list[str]]) -> bool:
+    """Whether this is a line of types or units: words above numbers, and nothing where rows have their names."""
+    worded, names = False, []
+    for cell, *cells in zip_longest(record, *filter(any, below), fillvalue=""):
+        filled = [text for text in cells if text.casefold() not in MISSING]
+        if sum(bool(_NUMERIC.fullmatch(text)) for text in filled) * 2 >= len(filled) > 0:
+            worded |= cell.casefold() not in MISSING and not _NUMERIC.fullmatch(cell) and cell not in cells
+        elif len(filled) * 2 > len(cells):
+            names.append(bool(_TYPE.fullmatch(cell)) and (not cell or cell not in cells))
+    if not worded:
+        return sum(names) > 1 and all(cell and _TYPE.fullmatch(cell) for cell in record)
+    return names[0] if names else len(record) > 1 and not any(map(_NUMERIC.fullmatch, record))
 
 
 def name_columns(
-    name: str, header: list[str], sample: list[list[str]], keep_ids: bool = False
+    origin: Origin, header: Sequence[str], first_cells: Callable[[int], Iterable[Any]], keep_ids: bool = False
 ) -> dict[int, str]:
-    """The columns worth keeping, by position: not an unnamed index, nor an unnamed empty one.
-
-    With `keep_ids`, an index goes only if it merely counts the rows.
-    """
-    columns = {}
+    """The columns to keep, by position: no unnamed empty one or index. `keep_ids` keeps one that is no count."""
+    columns, seen = {}, Counter[str]()
     for position, cell in enumerate(header):
         title = " ".join(cell.split())
-        if title and not re.fullmatch(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__", title):
-            columns[position] = title
-            continue
-        cells = [record[position].strip() for record in sample if position < len(record)]
-        is_index = (position == 0 or bool(title)) and all(cell.isdigit() for cell in cells if cell)
-        if is_index and keep_ids:
-            numbers = list(filter(None, cells))
-            is_index = any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
-        if any(cells) and not is_index:
-            columns[position] = f"column_{position + 1}"
+        if re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__", title):
+            cells = list(filter(None, map(spell, first_cells(position))))
+            is_index = (position == 0 or title) and all(map(str.isdigit, cells))
+            counts = any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+            if not cells or (is_index and (counts or not keep_ids)):
+                continue
+            title = f"column_{position + 1}"
+        seen[title] += 1
+        columns[position] = title if seen[title] == 1 else f"{title} (repeat {seen[title] - 1})"
+        if seen[title] > 1:
+            origin.repeats[columns[position]] = title
     if not columns:
-        raise InputError(f"{name} has no named column. Put the columns' names on its first line.")
-    for title, count in Counter(columns.values()).items():
-        if count > 1:
-            raise InputError(f"{name} has {count} columns called {title!r}. Rename or remove all but one.")
+        raise InputError(f"{origin} has no named column. Put the columns' names on its first line.")
     return columns

@@ -1,12 +1,14 @@
 """Any table as frames of text. The file's first bytes tell its format, not its name."""
 
 import gzip
+import io
+import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import IO, cast
 
 import numpy as np
@@ -15,160 +17,161 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recombine import limits
-from recombine.errors import InputError
+from recombine.errors import InputError, listed, log
 from recombine.files import PathLike
-from recombine.tables.cells import Origin, place, spell
-from recombine.tables.expansion import check_gzip
-from recombine.tables.header import find_header, lacks_a_cell_for_row_numbers, name_columns
-from recombine.tables.parquet import parquet_blocks
-from recombine.tables.separators import plain_numbers
-from recombine.tables.sheets import sheet_records
-from recombine.tables.text import SAMPLE, in_blocks, read_records
+from recombine.tables import text, typed
+from recombine.tables.cells import Origin, spell
+from recombine.tables.header import SAMPLE, describes_columns, find_header, lacks_a_first_name, name_columns
+from recombine.tables.separators import decimal_marks, may_be_labels, respelt
 
-_GUARDED = r"^'('*[-=+@])"
+_LINE = "\0line"  # the column that carries each row's line, until the frame is made
 
 
-def read_table(path: PathLike) -> pd.DataFrame:
-    """A CSV, TSV, Parquet or xlsx file, gzipped or not. Every cell is trimmed text; a blank is ''."""
-    (frame,) = _frames(Path(path), sys.maxsize, verbatim=False)
-    return frame
+def read_table(path: PathLike, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
+    """Text, JSON Lines, Parquet or xlsx, gzipped or not. A cell is trimmed text, or a list of numbers."""
+    (frame,) = read_chunks(path, sys.maxsize, sheet, encoding, verbatim=False)
+    copies = [
+        name for name, first in frame.attrs["origin"].repeats.items() if frame[name].equals(frame[first])
+    ]
+    return frame.drop(columns=copies)
 
 
-def read_chunks(path: PathLike, rows: int) -> Iterator[pd.DataFrame]:
+def read_chunks(
+    path: PathLike, rows: int, sheet: str | None = None, encoding: str | None = None, verbatim: bool = True
+) -> Iterator[pd.DataFrame]:
     """For passing a table on: frames of `rows` rows, each indexed by its rows' numbers in the whole table.
 
     Numbers keep their spelling, Parquet its types, and identifiers their column though it has no name.
     """
-    return _frames(Path(path), rows, verbatim=True)
-
-
-def _frames(path: Path, rows: int, verbatim: bool) -> Iterator[pd.DataFrame]:
     origin, done = Origin(str(path)), 0
-    with _opened(path) as stream:
-        blocks, delimiter = _blocks(path, stream, origin, verbatim)
+    with opened(origin) as stream:
+        blocks, delimiter = _blocks(stream, origin, sheet, encoding, verbatim)
         for table in _regrouped(blocks, rows):
-            if delimiter is not None and not verbatim:
-                table = plain_numbers(table, origin.name, semicolons=delimiter == ";")
-            if delimiter:
-                table = pa.table(list(map(_unguarded, table.columns)), table.column_names)
-            frame = table.combine_chunks().to_pandas(
-                types_mapper=lambda kind: None if kind == pa.string() else pd.ArrowDtype(kind)
-            )
-            frame.index = pd.RangeIndex(done, done + len(frame))
-            frame.attrs["origin"] = origin
+            columns = dict(zip(table.column_names, table.columns, strict=True))
+            index, lines, marks = pd.RangeIndex(done, done := done + len(table)), origin.lines, {}
             if delimiter is not None:
-                _refuse_repeated_header(frame)
-            done += len(frame)
+                lines = pd.Series(columns.pop(_LINE).to_numpy(), index)
+                marks = decimal_marks(table.drop_columns(_LINE), origin.name, semicolons=delimiter == ";")
+            for name in [name for name in marks if not verbatim and not may_be_labels(columns[name])]:
+                columns[name] = respelt(columns[name], marks.pop(name))
+            frame = pa.table(columns).to_pandas(
+                types_mapper=lambda t: None if t == pa.string() else pd.ArrowDtype(t)
+            )
+            frame.index, frame.attrs["origin"] = index, replace(origin, lines=lines, marks=marks)
             yield frame
     if not done:
-        raise InputError(f"{path} has a header but no rows.")
+        raise InputError(f"{origin} has a header but no rows.")
 
 
 def as_table(frame: pd.DataFrame) -> pd.DataFrame:
     """A user's own frame, with rows counted from 0 and columns named as a file's would be."""
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError("The table has no rows. Give a path, or a pandas DataFrame with some.")
-    sample = [list(map(spell, row)) for row in frame.head(SAMPLE).itertuples(index=False)]
-    columns = name_columns("The table", list(map(spell, frame.columns)), sample)
-    return frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1).reset_index(drop=True)
-
-
-def _refuse_repeated_header(frame: pd.DataFrame) -> None:
-    repeats = frame
-    for name in frame.columns:
-        if (repeats := repeats[repeats[name] == name]).empty:
-            return
-    if len(frame.columns) > 1:
-        raise InputError(
-            f"{place(frame, repeats.index[0])} repeats the header. If files were joined, remove that line; "
-            "if the table has no header, add one; if these are real values, rename a column."
-        )
+    columns = name_columns(origin := Origin(), list(map(spell, frame)), lambda i: frame.iloc[:SAMPLE, i])
+    table = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1).reset_index(drop=True)
+    table.attrs = {"origin": origin} | frame.attrs
+    return table
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def opened(origin: Origin) -> Iterator[IO[bytes]]:
+    """The file's bytes, unzipped."""
     try:
-        with path.open("rb") as file:
+        with open(origin.name, "rb") as file:  # noqa: PTH123
             start = file.read(2**20)
             file.seek(0)
-            if start.startswith(b"\x1f\x8b"):
-                check_gzip(path, start)
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=file))
-            else:
-                yield file
+            if zipped := start.startswith(b"\x1f\x8b"):
+                with suppress(EOFError), gzip.open(io.BytesIO(start)) as head:
+                    if head.seek(most := limits.TABLE_EXPANSION * 2**20) == most:
+                        origin.check_expansion(sys.maxsize)
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot read {origin}: {error.strerror}.") from error
     except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException) as error:
-        raise InputError(f"{path} is damaged or cut short ({error}). Copy or save it again.") from error
+        raise InputError(f"{origin} is damaged or cut short ({error}). Copy or save it again.") from error
 
 
 def _blocks(
-    path: Path, stream: IO[bytes], origin: Origin, verbatim: bool
+    stream: IO[bytes], origin: Origin, sheet: str | None, encoding: str | None, verbatim: bool
 ) -> tuple[Iterator[pa.Table], str | None]:
     """The table's rows in blocks, and its delimiter: '' for a sheet, None where no person typed the cells."""
     magic = stream.read(4)
     stream.seek(0)
-    if magic == b"PAR1":
-        return parquet_blocks(path, stream, origin, verbatim), None
     if magic == b"PK\x03\x04":
-        return _record_blocks(in_blocks(sheet_records(path, stream)), origin, "", verbatim), ""
+        from recombine.tables.sheets import sheet_records
+
+        return _under_header(sheet_records(stream, origin, sheet), origin, "", verbatim), ""
     if magic == b"\xd0\xcf\x11\xe0":
-        raise InputError(f"{path} is an old or password-protected Excel file. Save it as xlsx or CSV.")
-    records, delimiter = read_records(path, stream)
-    return _record_blocks(records, origin, delimiter, verbatim), delimiter
+        raise InputError(f"{origin} is an old or password-protected Excel file. Save it as xlsx or CSV.")
+    if sheet is not None:
+        raise InputError(f"{origin} is no workbook, and has no sheets. Drop --sheet.")
+    if magic == b"PAR1":
+        return typed.parquet_blocks(stream, origin, verbatim), None
+    texts = text.decoded(stream, origin, encoding)
+    if re.match(r'[\s\[]*\{\s*"', start := next(texts, "")):
+        return typed.json_blocks(chain([start], texts), origin), None
+    delimiter, start = text.find_delimiter(origin.name, start)
+    records = text.records(chain([start], texts), origin, delimiter)
+    return _under_header(records, origin, delimiter, verbatim), delimiter
 
 
-def _record_blocks(
-    blocks: Iterator[pa.ListArray], origin: Origin, delimiter: str, verbatim: bool
+def _under_header(
+    blocks: Iterator[pa.Table], origin: Origin, delimiter: str, verbatim: bool
 ) -> Iterator[pa.Table]:
-    first = next(blocks, pa.array([], pa.list_(pa.string())))
-    if len(first) and (width := pc.max(first.value_lengths()).as_py()) > limits.TABLE_COLUMNS:
-        raise InputError(f"{origin.name} has {width:,} columns; the limit is {limits.TABLE_COLUMNS:,}.")
-    sample = [[cell or "" for cell in record] for record in first[:SAMPLE].to_pylist()]
-    top = find_header(origin.name, sample)
-    header, below = _unguarded(first[top].values).to_pylist(), sample[top + 1 :]
-    if delimiter in ("\t", ";") and lacks_a_cell_for_row_numbers(header, below):
+    first, aligned = next(blocks, pa.table({})), delimiter == text.ALIGNED
+    sample = [
+        [cell.strip() for cell in row.values() if cell is not None] for row in first[:SAMPLE].to_pylist()
+    ]
+    start = top = find_header(origin, sample) + 1
+    header = _unguarded(pa.array(sample[top - 1])).to_pylist()
+    if delimiter in ("\t", ";", text.ALIGNED) and lacks_a_first_name(header, sample[top:], aligned):
         header.insert(0, "")
-    columns = name_columns(origin.name, header, below, verbatim)
-    origin.first_line = line = top + 2
-    done = 0
-    for block in chain([first[top + 1 :]], blocks):
-        cells = pc.utf8_trim_whitespace(block.flatten())
-        lengths = block.value_lengths().to_numpy()
-        starts = np.cumsum(lengths) - lengths
-        filled = np.flatnonzero(pc.binary_length(cells).fill_null(1))
-        rows = np.repeat(np.arange(len(block)), lengths)[filled]
-        positions = filled - starts[rows]
-        if len(beyond := np.flatnonzero(positions >= len(header))):
+    while start < len(sample) and describes_columns(sample[start], sample[start + 1 : start + 41]):
+        start += 1
+    if left_out := [repr(next(filter(None, record))[:30]) for record in sample[top:start]]:
+        log.warning(f"{origin}: lines of types or units under the header are left out ({listed(left_out)}).")
+    columns = name_columns(
+        origin, header, lambda i: (row[i] for row in sample[start:] if i < len(row)), verbatim
+    )
+    for block in chain([first[start:]], blocks):
+        lines = np.arange(start, start := start + len(block)) + 1
+        absent = [pa.nulls(len(block), pa.string())] * (len(header) - block.num_columns)
+        cells = [pc.utf8_trim_whitespace(column.fill_null("")) for column in block.columns + absent]
+        filled = np.array([pc.binary_length(column).to_numpy() > 0 for column in cells])
+        kept = filled.any(axis=0) | (np.array(pc.equal(block[0], "")) & (delimiter == text.ONE_COLUMN))
+        copies = [np.array(pc.equal(cells[i], header[i])) for i in columns if header[i]]
+        if (beyond := np.argwhere(filled[len(header) :].T)).size:
+            row, position = beyond[0]
             raise InputError(
-                f"{origin.name}, line {line + rows[beyond[0]]}: {cells[filled[beyond[0]]].as_py()[:60]!r} "
-                f"lies beyond the header's {len(header)} columns. Name its column, or put quotes round a "
-                "value that holds the delimiter."
+                f"{origin}, line {lines[row]}: {cells[len(header) + position][row].as_py()[:60]!r} lies beyond the "
+                f"header's {len(header)} columns. Name its column, or quote a value that holds the delimiter."
             )
-        kept = np.bincount(rows, minlength=len(block)) > 0
-        origin.gaps.update((done + np.cumsum(kept)[~kept]).tolist())
-        starts, lengths = starts[kept], lengths[kept]
-        # Blanks may be left off a record's end.
-        picks = {name: pa.array(starts + i, mask=lengths <= i) for i, name in columns.items()}
-        yield pa.table({name: cells.take(pick).fill_null("") for name, pick in picks.items()})
-        line, done = line + len(block), done + len(starts)
+        if aligned and (short := lines[kept & ~filled[len(header) - 1]]).size:
+            raise InputError(
+                f"{origin}, line {short[0]} has too few cells. Between spaces, write a blank as NA."
+            )
+        if len(copies) > 1 and (again := lines[np.all(copies, axis=0)]).size:
+            raise InputError(
+                f"{origin}, line {again[0]} repeats the header. If files were joined, remove that line; "
+                "if the table has no header, add one; if these are real values, rename a column."
+            )
+        named = {name: _unguarded(cells[i]) if delimiter else cells[i] for i, name in columns.items()}
+        table = pa.table(named | {_LINE: lines})
+        yield table if kept.all() else table.filter(kept)
 
 
 def _unguarded(column: pa.Array) -> pa.Array:
     """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    if not pc.any(pc.starts_with(column, "'")).as_py():
-        return column
-    return pc.replace_substring_regex(column, _GUARDED, r"\1")
+    guarded = pc.any(pc.starts_with(column, "'")).as_py()
+    return pc.replace_substring_regex(column, r"^'('*[-=+@])", r"\1") if guarded else column
 
 
 def _regrouped(blocks: Iterator[pa.Table], rows: int) -> Iterator[pa.Table]:
-    held, count = [], 0
+    held = None
     for block in blocks:
-        held.append(block)
-        count += len(block)
-        while count >= rows:
-            table = pa.concat_tables(held)
-            yield table.slice(0, rows)
-            held, count = [table.slice(rows)], count - rows
-    if count:
-        yield pa.concat_tables(held)
+        held = block if held is None else pa.concat_tables([held, block])
+        while len(held) >= rows:
+            yield held[:rows]
+            held = held[rows:]
+    if held:
+        yield held

@@ -1,139 +1,128 @@
 """Delimited text, in whatever encoding and dialect a spreadsheet or a person left it."""
 
-import codecs
-import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
-from pathlib import Path
-from typing import IO, Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain
+from statistics import mode
+from typing import IO
 
+import chardet
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from pyarrow import csv
 
 from recombine import limits
-from recombine.errors import InputError
+from recombine.errors import InputError, log
+from recombine.tables.cells import Origin
+from recombine.tables.header import SAMPLE
 
-SAMPLE = 200  # lines that the dialect and the header are judged by
-_BLOCK = 2000
-_DELIMITERS = "\t;,|"  # in the order that breaks ties: a comma may be a decimal one
-_NO_DELIMITER = "\x1f"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+ALIGNED, ONE_COLUMN = "aligned", "\x1f"
+_BLOCK = 2**21
+# With more of the old encodings to choose from, short Western tables are taken for others.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
-def _as_windows(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-# Falling back byte by byte needs no second pass, wherever in a long file the first accent comes.
-codecs.register_error("recombine-windows", _as_windows)
-
-
-def read_records(path: Path, stream: IO[bytes]) -> tuple[Iterator[pa.ListArray], str]:
-    """The file's records in blocks, and its delimiter.
-
-    An empty line is a blank record. A lone "", which is how pandas writes a blank row, is a null.
-    """
-    texts = _whole_lines(path, _decoded(path, stream))
-    first = next(texts, "")
-    if path.name.lower().removesuffix(".gz").endswith(".smi") and first[:6].lower() != "smiles":
-        delimiter, first = _NO_DELIMITER, f"smiles\n{first}"  # a molecule a line, and no header
-    elif declared := re.match(r'"?sep=([^"\n])"?[,;\t ]*(?=\n)', first, re.IGNORECASE):
-        delimiter, first = declared[1], first[declared.end() :]
-    else:
-        delimiter = _delimiter(first.split("\n", SAMPLE)[:SAMPLE])
-    return _blocks(path, chain([first], texts), delimiter), delimiter
-
-
-def in_blocks(records: Iterator[Sequence[str | None]]) -> Iterator[pa.ListArray]:
-    while block := list(islice(records, _BLOCK)):
-        yield pa.array(block, pa.list_(pa.string()))
-
-
-def _decoded(path: Path, stream: IO[bytes]) -> IO[str]:
-    start = stream.read(4096)
-    stream.seek(0)
-    encoding = next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
-    if encoding is None and start.count(0) * 50 > len(start):
-        even, odd = start[::2].count(0), start[1::2].count(0)
-        if max(even, odd) < len(start) / 4 or min(even, odd) > len(start) / 20:
-            raise InputError(f"{path} is not a table of text. Save it as CSV, TSV, Parquet or xlsx.")
-        encoding = "utf-16-be" if even > odd else "utf-16-le"
-    return io.TextIOWrapper(stream, encoding or "utf-8-sig", "strict" if encoding else "recombine-windows")
-
-
-def _whole_lines(path: Path, text: IO[str]) -> Iterator[str]:
-    """The text a block at a time, so that an endless line cannot fill the memory."""
-    with text:
-        while block := text.read(2**18):
-            rest = text.readline(limits.LINE_CHARACTERS)
-            if len(rest) == limits.LINE_CHARACTERS:
-                raise InputError(f"{path} has a line longer than the limit of {len(rest):,} characters.")
-            block += rest
-            if "\0" in block:
-                raise InputError(f"{path} is damaged: it holds zero bytes among its text. Save it again.")
-            if "```" in block:  # pasted from Markdown
-                block = re.sub(r"(?m)^```\w*$", "", block)
-            yield block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
-
-
-def _delimiter(sample: list[str]) -> str:
-    """The character that cuts the most lines into equally many cells."""
-    lines = [line for line in sample if line.strip()]
-    best, most = _NO_DELIMITER, 0
-    for delimiter in _DELIMITERS:
-        widths = [re.sub(r'"[^"]*"', "", line).count(delimiter) for line in lines]
-        agreeing = max(Counter(filter(None, widths)).values(), default=0)
-        # A bar also opens a SMILES's suffix, so it counts only if the first line has one.
-        plausible = agreeing and (widths[0] or (delimiter != "|" and agreeing * 2 >= len(lines) > 2))
-        if plausible and agreeing > most:
-            best, most = delimiter, agreeing
-    # RDKit writes its tables with spaces. Any other line with a space is a SMILES and its name.
-    spaced = (
-        lines and lines[0].lower().startswith("smiles ") and len({line.count(" ") for line in lines}) == 1
-    )
-    return " " if spaced and not most else best
-
-
-def _blocks(path: Path, texts: Iterator[str], delimiter: str) -> Iterator[pa.ListArray]:
-    """Until the first quote, a plain split is right, and many times faster than a parser."""
-    done = 0
-    for text in texts:
-        if '"' in text:
-            lines = chain.from_iterable(map(io.StringIO, chain([text], texts)))
-            yield from in_blocks(_quoted_records(path, lines, delimiter, done))
-            return
-        split = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
-        done += len(split)
-        yield pc.split_pattern(split, delimiter)
-
-
-def _quoted_records(
-    path: Path, lines: Iterator[str], delimiter: str, done: int
-) -> Iterator[Sequence[str | None]]:
-    latest = ""
-
-    def watched() -> Iterator[str]:
-        nonlocal latest
-        for line in chain(lines, ["\0"]):
-            yield (latest := line)
-
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
+def decoded(stream: IO[bytes], origin: Origin, encoding: str | None) -> Iterator[str]:
+    """The text in blocks of whole lines, so that an endless line cannot fill the memory."""
+    if not encoding:
+        start = stream.read(_BLOCK)
+        blocks = chain([start], iter(lambda: stream.read(_BLOCK), b""))
+        sample = next((block for block in blocks if not block.isascii()), start) + stream.read(1)
+        encoding = (
+            chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        )
+        if not re.match("ascii|utf", encoding, re.IGNORECASE):
+            origin.encoding = encoding
+            log.warning(
+                f"{origin.name} is not Unicode, and is read as {encoding}. If it is not, give --encoding."
+            )
+        stream.seek(0)
     try:
-        # A last line of our own shows whether a quote was left open: that cell would swallow it.
-        reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
-        for record in reader:
-            if latest != "\0":
-                yield [None] if record == [""] and '"' in latest else record
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}. Is a quote left open?") from error
-    if record != ["\0"]:
-        line = done + max(reader.line_num - record[-1].count("\n"), 1)
-        raise InputError(f'{path}, line {line}: a quote (") is opened and never closed. Close or remove it.')
+        with io.TextIOWrapper(stream, encoding) as text:
+            while block := text.read(_BLOCK):
+                block += text.readline(most := limits.LINE_CHARACTERS)
+                if len(block) - block.rfind("\n", 0, -1) > most:
+                    raise InputError(f"{origin} has a line longer than the limit of {most:,} characters.")
+                if "\0" in block:
+                    raise UnicodeError("it holds zero bytes")
+                yield block.replace("\ufeff", "").replace("\u200b", "").removesuffix("\x1a")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{origin.name} is damaged, or is not a table of text in {encoding} ({error}). "
+            "Name its encoding with --encoding, or save it as UTF-8 CSV, Parquet or xlsx."
+        ) from error
+
+
+def find_delimiter(name: str, start: str) -> tuple[str, str]:
+    """The character that cuts the most lines into equally many cells, and the text that it applies to."""
+    if name.lower().removesuffix(".gz").endswith(".smi") and start[:6].lower() != "smiles":
+        return ONE_COLUMN, f"smiles\n{start}"  # a molecule a line, and no header
+    if declared := re.match(r'"?sep=([\t !#-~])"?[,;\t ]*(?=\n)', start, re.IGNORECASE):
+        return declared[1], start[declared.end() :]
+    lines = [re.sub(r'"[^"]*"', "_", line) for line in start.split("\n", SAMPLE)[:SAMPLE] if line.strip()]
+    votes = {ONE_COLUMN: 0}
+    for mark in "\t;,|":  # in the order that breaks ties: a comma may be a decimal one
+        agreeing = max(Counter(line.count(mark) for line in lines if mark in line).values(), default=0)
+        # A bar also opens a SMILES's suffix, so it counts only if the first line has one.
+        if agreeing and (mark in lines[0] or (mark != "|" and agreeing * 2 >= len(lines) > 2)):
+            votes[mark] = agreeing
+    words = [len(line.split()) for line in lines if not line.startswith("#") and not line.strip().isdigit()]
+    if len(votes) == 1 and words and words[0] > 1:  # under a header of one word, a space sets off a name
+        if re.fullmatch(r"(?i)smiles( \S+)+", lines[0]) and len({line.count(" ") for line in lines}) == 1:
+            return " ", start  # as RDKit writes, where two spaces hold a blank
+        votes[ALIGNED] = mode(words[::-1]) > 1 and words.count(mode(words[::-1])) * 2 >= len(words) > 1
+    return max(votes, key=votes.__getitem__), start
+
+
+def records(texts: Iterator[str], origin: Origin, delimiter: str) -> Iterator[pa.Table]:
+    """A row a line, in blocks. A cell past the end of its line is null."""
+    mark, done, held = " " if delimiter == ALIGNED else delimiter, 0, ""
+    for text in texts:
+        text = held + (re.sub(r"(?m)^```\w*$", "", text) if "`" in text else text).removesuffix("\n")
+        if delimiter == ALIGNED:
+            text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
+        elif mark != " " and '"' in text and ' "' in text:  # Arrow takes a quote after a space for text
+            text = re.sub(rf'(?<![^\n{re.escape(mark)}]) *("(?:[^"]|"")*+")', r"\1", text)
+        if delimiter == ONE_COLUMN:  # to tell an empty line from the "" that pandas writes for a blank row
+            text = re.sub(r"(?m)^$", " ", text)
+        width = 1 + mode(re.sub(r'"[^"]*"', "", line).count(mark) for line in text.split("\n", 21)[:21])
+        # A last line of our own shows whether a quote is still open: that cell would swallow it.
+        table = _parsed(f"{text}\n\0{mark * (width - 1)}", origin, mark, width)
+        held = "" if table[0][-1].as_py() == "\0" else f"{text}\n"
+        if len(held) > limits.LINE_CHARACTERS:
+            break
+        if not held:
+            done += len(table) - 1
+            yield table[:-1]
+    if held:
+        raise InputError(f'{origin}, line {done + len(table)}: a quote (") is opened and never closed.')
+
+
+def _parsed(text: str, origin: Origin, mark: str, width: int) -> pa.Table:
+    """Arrow takes lines of one width at a time, so the others are set aside for a call of their own."""
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def aside(row: csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number - 1] = row.text
+        return "skip"
+
+    if width > limits.TABLE_COLUMNS:
+        raise InputError(f"{origin} has {width:,} columns; the limit is {limits.TABLE_COLUMNS:,}.")
+    names, content = list(map(str, range(width))), text.encode()
+    table = csv.read_csv(
+        pa.py_buffer(content),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        csv.ParseOptions(
+            delimiter=mark, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=aside
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    if not others:
+        return table
+    tables = [table, *(_parsed("\n".join(rows.values()), origin, mark, n) for n, rows in others.items())]
+    moved = np.array([number for rows in others.values() for number in rows])
+    origin.check_expansion((count := len(table) + len(moved)) * max(others))
+    numbers = np.concatenate([np.delete(np.arange(count), moved), moved])
+    return pa.concat_tables(tables, promote_options="default").take(np.argsort(numbers))

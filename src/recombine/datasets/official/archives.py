@@ -2,66 +2,50 @@
 
 import errno
 import re
-import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import IO
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from recombine import limits
 from recombine.errors import InputError
 
-Member = tuple[str, int, Callable[[], IO[bytes] | None]]
-
 
 def unpack(archive: Path, folder: Path, wanted: str) -> None:
     """Copy into `folder` the members in whose paths the regular expression `wanted` is found."""
-    total = 0
-    try:
-        for count, (name, size, open_member) in enumerate(_members(archive), 1):
-            path = PurePosixPath(name.replace("\\", "/"))
-            if path.is_absolute() or ".." in path.parts or ":" in name:
+
+    def chosen(members: Iterable[tuple[Any, str, int]]) -> Iterator[Any]:
+        total = 0
+        for count, (member, name, size) in enumerate(members, 1):
+            path = PureWindowsPath(name)  # which takes both kinds of slash
+            if path.anchor or ".." in path.parts:
                 raise InputError(f"{archive} is refused: its member {name!r} points outside its folder.")
-            total += size
-            _check_size(archive, total, count)
-            if re.search(wanted, str(path)) and not path.name.startswith("."):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                source = open_member()
-                assert source is not None
-                with source, (folder / path).open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
+            if isinstance(member, tarfile.TarInfo) and not (member.isfile() or member.isdir()):
+                raise InputError(f"{archive} is refused: its member {name!r} is a link or a device.")
+            if (total := total + size) > limits.ARCHIVE_BYTES or count > limits.ARCHIVE_MEMBERS:
+                raise InputError(
+                    f"{archive} is refused: it expands past the limit of {limits.ARCHIVE_BYTES >> 30} GiB "
+                    f"or {limits.ARCHIVE_MEMBERS:,} files."
+                )
+            if re.search(wanted, path.as_posix()) and not path.name.startswith("."):
+                setattr(
+                    member, "name" if isinstance(member, tarfile.TarInfo) else "filename", path.as_posix()
+                )
+                yield member
+
+    try:
+        if zipfile.is_zipfile(archive):
+            with zipfile.ZipFile(archive) as zipped:
+                files = [(m, m.filename, m.file_size) for m in zipped.infolist() if not m.is_dir()]
+                zipped.extractall(folder, list(chosen(files)))
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(folder, chosen((m, m.name, m.size) for m in tar), filter="data")
+                # The checksum of a compressed tar comes last, and a cut one can end cleanly between members.
+                tar.fileobj.read(2**20)  # type: ignore[union-attr]
     except (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
         raise InputError(f"{archive} is damaged, or is no zip or tar archive. Get it again.") from error
-
-
-def _members(archive: Path) -> Iterator[Member]:
-    with archive.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-    if is_zip:
-        with zipfile.ZipFile(archive) as zipped:
-            files = [info for info in zipped.infolist() if not info.is_dir()]
-            _check_size(archive, sum(info.file_size for info in files), len(files))
-            yield from ((info.filename, info.file_size, partial(zipped.open, info)) for info in files)
-        return
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            if member.isfile():
-                yield member.name, member.size, partial(tar.extractfile, member)
-            elif not member.isdir():
-                raise InputError(f"{archive} is refused: its member {member.name!r} is a link or a device.")
-        # The checksum of a compressed tar comes last, and a cut one can end cleanly between members.
-        assert tar.fileobj is not None
-        tar.fileobj.read(2**20)
-
-
-def _check_size(archive: Path, size: int, members: int) -> None:
-    if size > limits.ARCHIVE_BYTES or members > limits.ARCHIVE_MEMBERS:
-        raise InputError(
-            f"{archive} is refused: it expands past the limit of {limits.ARCHIVE_BYTES >> 30} GiB "
-            f"or {limits.ARCHIVE_MEMBERS:,} files."
-        )

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pooch
 import requests
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
+from tqdm import tqdm
 
 from recombine import limits
 from recombine.errors import InputError, log
@@ -19,7 +18,7 @@ def download(url: str, path: Path, checksum: str | None) -> None:
     """Save `url` as `path`. `checksum` is written as 'md5:...' or 'sha256:...'."""
     for pause in (*_PAUSES, None):
         try:
-            with _Bar(path.name) as bar:
+            with _Bar(desc=path.name, total=1, unit="B", unit_scale=True, leave=False, disable=None) as bar:
                 pooch.HTTPDownloader(progressbar=bar, chunk_size=2**18, timeout=60)(url, str(path), None)
             break
         except requests.RequestException as error:
@@ -41,31 +40,16 @@ def has_checksum(path: Path, checksum: str) -> bool:
     return pooch.file_hash(str(path), algorithm) == expected
 
 
-class _Bar:
-    """A Rich progress bar with the interface that pooch expects."""
+class _Bar(tqdm):
+    """The one place where pooch tells how much has come, and so where the limit is kept."""
 
-    def __init__(self, title: str) -> None:
-        console = Console(stderr=True)
-        columns = (*Progress.get_default_columns(), DownloadColumn(), TransferSpeedColumn())
-        self._progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        self._task = self._progress.add_task(title)
-        self._done = self.total = 0
+    received = 0
 
-    def __enter__(self) -> "_Bar":
-        self._progress.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._progress.stop()
-
-    def update(self, size: int) -> None:
-        self._done += size
-        if max(self._done, self.total) > limits.ARCHIVE_BYTES:
+    def update(self, n: float | None = 1) -> None:
+        self.received += int(n or 0)
+        if max(self.received, self.total) > limits.ARCHIVE_BYTES:
             raise InputError(f"The download is larger than the limit of {limits.ARCHIVE_BYTES >> 30} GiB.")
-        self._progress.update(self._task, completed=self._done, total=self.total or None)
+        super().update(n)
 
-    def reset(self) -> None:
-        self._done = 0
-
-    def close(self) -> None:
-        """Leaving the `with` block stops the bar, after a failure too."""
+    def reset(self, total: float | None = None) -> None:
+        self.received = 0  # pooch counts the whole again at the end
