@@ -83,7 +83,7 @@ def _parameter(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     kinds = (field.annotation, *get_args(field.annotation))
     if bool in kinds:
         kind, spelling = bool, f"{spelling}/{flag('no_' + name)}"
-    elif get_origin(field.annotation) is dict:
+    elif dict in map(get_origin, (*kinds, *(inner for option in kinds for inner in get_args(option)))):
         kind, metavar = list[str], "NAME=VALUE"
     elif int in kinds or float in kinds:
         metavar = "N"

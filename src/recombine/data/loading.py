@@ -1,6 +1,7 @@
 """From what the user gave to a `Dataset`: read the source, then give its columns their roles."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from recombine.errors import InputError, listed, log
 from recombine.labels.levels import blank_note, make_factor
 from recombine.labels.targets import Labelled, class_target, make_target
 from recombine.labels.tasks import synthetic_targets
+from recombine.labels.where import rows_where
 from recombine.settings import DataSettings
 from recombine.tables import as_table, find_column
 from recombine.tables.cells import rejoined
@@ -33,9 +35,16 @@ def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[D
     lists = {name: rejoined(source.frame, names) for name in _LISTS if (names := getattr(asked, name))}
     kind = source.kind
     asked = kind.derive_columns(source, asked.model_copy(update=lists))
-    settings = _with_roles(source, _over_defaults(asked, source), given.get("by"))
+    chosen = rows_where(source.frame, asked.where or {})
+    selection = source if chosen.all() else replace(source, frame=source.frame[chosen].reset_index(drop=True))
+    settings = _with_roles(selection, _over_defaults(asked, source), given.get("by"))
+    for name in filter(None, [settings.input, *(settings.factors or []), *(settings.targets or [])]):
+        if name in source.frame:
+            find_column(source.frame, name)  # refuses a name that two columns have
     readable = kind.readable(source, settings)
-    factors, usable, notes = _factors(source, settings, readable)
+    factors, usable, notes = _factors(source, settings, readable & chosen)
+    if not chosen.all():
+        log.info(f"--where keeps {chosen.sum():,} of {len(chosen):,} rows; the others are unused.")
     labelled = _targets(_only(usable, source.frame, settings.targets), factors, settings, notes)
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
     notes += kind.notes(source.store, labels, readable)

@@ -26,7 +26,7 @@ _ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz")
 
 
 def read_source(settings: DataSettings) -> Source:
-    """The table and the inputs that `settings.data` names. Only `data`, `input` and `pattern` matter here."""
+    """The table and the inputs that `settings.data` names."""
     (source,) = _sources(settings, None, None)
     return source
 
@@ -62,7 +62,8 @@ def _sources(settings: DataSettings, rows: int | None, usual: str | None) -> Ite
             yield from sources
             return
     column = settings.input
-    for frame in read_chunks(path, rows) if rows else [read_table(path)]:
+    how = settings.sheet, settings.encoding
+    for frame in read_chunks(path, rows, *how) if rows else [read_table(path, *how)]:
         source = table_source(frame, path, column or (usual if usual in frame else None), cache=rows is None)
         column = source.defaults.get("input")
         yield source

@@ -21,6 +21,12 @@ class DataKeywords(TypedDict, total=False):
     """The column (or array) of image paths, SMILES or vectors, where it is ambiguous."""
     pattern: str | None
     """File names in an image folder, as in 'obj{object}__{pose}.png'."""
+    where: str | Sequence[str] | Mapping[str, Any] | None
+    """Use only the rows with one of these values, as in units=nM."""
+    sheet: str | None
+    """The sheet of a workbook. Default: the first that is no cover."""
+    encoding: str | None
+    """The encoding of a text file, such as cp1251. Default: found out."""
     order: str | Sequence[str] | Mapping[str, Any] | None
     """A factor's levels in order, as in size=small,medium,large."""
     nominal: str | Sequence[str] | None
