@@ -1,5 +1,6 @@
-PYTHON ?= python3
-BIN := .venv/bin
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
 
 .PHONY: install test lint generated zoo wheel demo bench
 
@@ -28,11 +29,11 @@ generated: install
 # timm needs torchvision, which needs a newer torch than the pinned one: so an environment of its own.
 .venv-zoo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-zoo
-	.venv-zoo/bin/pip install --quiet --no-compile torch==2.14.1 torchvision==0.29.1 --editable '.[zoo]' pytest hypothesis
+	.venv-zoo/$(SCRIPTS)/pip install --quiet --no-compile torch==2.14.1 torchvision==0.29.1 --editable '.[zoo]' pytest hypothesis
 	touch $@
 
 zoo: .venv-zoo/installed
-	.venv-zoo/bin/pytest tests/zoo
+	.venv-zoo/$(SCRIPTS)/pytest tests/zoo
 
 wheel: install
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .

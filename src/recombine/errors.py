@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -56,6 +57,16 @@ def blaming(complaint: str) -> Iterator[None]:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"{complaint} ({type(error).__name__}: {error}).") from error
+
+
+def out_of_memory(error: BaseException) -> str | None:
+    """What to tell the user, if memory ran out. On a CPU, torch says so only in words."""
+    if isinstance(error, MemoryError) or re.search("out of memory|allocate memory|bad_alloc", str(error)):
+        detail = " ".join(str(error).split())[:160] or "Python could not get more"
+        return (
+            f"Out of memory ({detail}). Lower --batch-size, --image-size, --width, --workers or --max-rows."
+        )
+    return None
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

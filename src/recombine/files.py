@@ -12,6 +12,7 @@ from typing import Any
 from recombine.errors import InputError
 
 FORMAT = 1
+_SIZES = ".sizes.json"
 PathLike = str | os.PathLike[str]
 
 
@@ -91,16 +92,46 @@ def cache_root() -> Path:
 
 
 def cached(name: str, build: Callable[[Path], None]) -> Path:
-    """The cache folder `name`, which `build` fills once, however many processes ask for it."""
-    from filelock import FileLock
+    """The cache folder `name`, which `build` fills once, however many processes ask for it.
 
+    It is built again if one of its files has been deleted or cut short.
+    """
     folder = cache_root() / name
-    if not folder.exists():
-        with FileLock(folder.with_name(f".{folder.name}.lock")):
-            if not folder.exists():
-                for abandoned in folder.parent.glob(f".draft-*-{folder.name}"):
+    if not _is_whole(folder):
+        with cache_lock(folder.with_name(f".{folder.name}.lock")):
+            if not _is_whole(folder):
+                for abandoned in [folder, *folder.parent.glob(f".draft-*-{folder.name}")]:
                     remove(abandoned)
                 with atomic(folder) as draft:
                     draft.mkdir()
                     build(draft)
+                    (draft / _SIZES).write_text(json.dumps(_sizes(draft)))
     return folder
+
+
+@contextmanager
+def cache_lock(path: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    try:
+        lock = FileLock(path).acquire()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the cache {cache_root()}: {error.strerror}. Point RECOMBINE_CACHE at another folder."
+        ) from error
+    with lock:
+        yield
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != _SIZES)
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return json.loads((folder / _SIZES).read_bytes()).items() <= _sizes(folder).items()
+    except FileNotFoundError:  # an earlier release kept no sizes
+        return bool(_sizes(folder))
+    except (OSError, ValueError):
+        return False

@@ -1,5 +1,6 @@
 """The command line. Each command's module parses, calls the library function of its name, and prints."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from importlib import import_module
 import typer
 
 from recombine import __version__
-from recombine.errors import InputError, log
+from recombine.errors import InputError, log, out_of_memory
 from recombine.keywords import on_command_line
 from recombine.process import spare_the_collector
 
@@ -33,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exit 0 on success, 1 where some of a study's runs failed, and 2 on bad input."""
     if arguments is None:
         spare_the_collector()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a console that lacks a letter of the user's
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     handler = logging.StreamHandler(_Stderr())
     handler.setFormatter(_Plain())
@@ -50,6 +53,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _overview()(arguments or ["--help"], prog_name="recombine")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except (MemoryError, RuntimeError, OSError) as error:
+        if not (message := out_of_memory(error)):
+            raise
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
     finally:
         log.removeHandler(handler)

@@ -25,7 +25,7 @@ def check_own_backbone(name: str, build: Callable[[], Network], example: Any) ->
     batch = torch.rand_like(example) if isinstance(example, Tensor) else example
 
     def outputs(network: Network) -> Tensor:
-        torch.manual_seed(0)  # for layers that are random on purpose
+        torch.default_generator.manual_seed(0)  # for layers that are random on purpose
         return network.eval()(batch)
 
     with running(name):

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +22,6 @@ from recombine.tables.cells import spell
 def saved_in(folder: Path, arguments: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """The arguments with paths for objects. A file stays only if a run in the folder came to use it."""
     before = set(folder.glob("given-*"))
-    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
     try:
         yield {name: _saved(value, folder, arguments.get("input")) for name, value in arguments.items()}
     finally:
@@ -30,9 +29,6 @@ def saved_in(folder: Path, arguments: Mapping[str, Any]) -> Iterator[dict[str, A
             configs = chain(folder.glob("config.toml"), folder.glob("runs/*/config.toml"))
             if not any(path.stem.encode() in config.read_bytes() for config in configs):
                 remove(path)
-        with suppress(OSError):  # it holds something
-            for each in new_folders:
-                each.rmdir()
 
 
 @contextmanager

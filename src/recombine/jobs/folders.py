@@ -3,8 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from recombine.errors import InputError, listed
@@ -19,13 +18,37 @@ RUN_FILES = (
 )  # fmt: skip
 
 
-def new_folder(data: object, config: PathLike | None = None) -> Path:
-    """The first free name of the form runs/DATA-N."""
-    if data is None and config:
-        data = read_config(Path(config)).get("data")
-    data = data if isinstance(data, str | os.PathLike) else "table"
-    stem = re.sub(r"[^\w-]+", "-", Path(str(data)).name.split(".")[0]) or "run"
-    return next(folder for number in count(1) if not (folder := Path("runs", f"{stem}-{number}")).exists())
+@contextmanager
+def out_folder(out: PathLike | None, data: object, config: PathLike | None = None) -> Iterator[Path]:
+    """`out`, or else the first free runs/DATA-N. Folders that were made for it go again if they stay empty."""
+    place = Path("runs") if out is None else Path(out)
+    new = [folder for folder in (place, *place.parents) if not folder.exists()]
+    if out is None:
+        place = _reserve(place, read_config(Path(config)).get("data") if data is None and config else data)
+        new.insert(0, place)
+    try:
+        yield place
+    finally:
+        with suppress(OSError):
+            for folder in filter(Path.exists, new):
+                folder.rmdir()
+
+
+def _reserve(parent: Path, data: object) -> Path:
+    """Made at once, so that two commands that start together get one each."""
+    name = Path(data).name if isinstance(data, str | os.PathLike) else "table"
+    stem = re.sub(r"[^\w-]+", "-", name.split(".")[0]) or "run"
+    number = 1
+    while True:
+        try:
+            (folder := parent / f"{stem}-{number}").mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            number += 1
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {parent}: {error.strerror}. Choose a folder with --out."
+            ) from error
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from recombine.core import Dataset
 from recombine.errors import InputError, listed
 from recombine.files import PathLike, digest, read_json, remove, write_json
 from recombine.jobs.arguments import saved_in
-from recombine.jobs.folders import claim, new_folder, refuse_strangers
+from recombine.jobs.folders import claim, out_folder, refuse_strangers
 from recombine.jobs.job import Job, settle
 from recombine.jobs.recording import record
 from recombine.jobs.resolve import Data, Resolver, ask
@@ -52,8 +52,7 @@ def train(
     Example:
         recombine.train("sprites", model="ain", out="runs/ain").metrics["test"]["exact_match"]
     """
-    folder = Path(out) if out is not None else new_folder(data, config)
-    with saved_in(folder, {**settings, "data": data}) as flags:
+    with out_folder(out, data, config) as folder, saved_in(folder, {**settings, "data": data}) as flags:
         given = {"edition": edition_of(folder)} | ask(config, flags, trust_code)
         return train_resolved(*Resolver()(given), folder)
 

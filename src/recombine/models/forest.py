@@ -69,7 +69,9 @@ class Forest(nn.Module):
             leaves.index_copy_(0, walks, nodes)
             going = skips.nonzero()[:, 0]
             nodes, walks, starts = (state.index_select(0, going) for state in (nodes, walks, starts))
-        return self.values[leaves].view(*self.roots.shape, -1).double().mean(1).T.float()
+        # Summed in float64, which MPS lacks.
+        means = self.values[leaves].cpu().view(*self.roots.shape, -1).double().mean(1)
+        return means.T.float().to(vectors.device)
 
 
 def _make_room(forest: Forest, stored: dict[str, Tensor], prefix: str, *_: object) -> None:

@@ -43,6 +43,8 @@ def names_a_network(given: Mapping[str, Any]) -> bool:
 def gather(config: PathLike | None, flags: Mapping[str, Any]) -> dict[str, Any]:
     """What the user asked for, checked and spelt one way."""
     from_file = read_config(Path(config)) if config else {}
+    if config and Path(config).with_name("environment.json").exists():  # a run's own, which repeats that run
+        from_file.setdefault("edition", 1)
     return merge(Settings.parse(from_file).given(), Settings.parse(flags).given())
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from pathlib import Path
 from typing import Unpack
 
 from recombine.core import Dataset
 from recombine.errors import InputError
 from recombine.files import PathLike
 from recombine.jobs.arguments import saved_in
-from recombine.jobs.folders import new_folder
+from recombine.jobs.folders import out_folder
 from recombine.jobs.resolve import Data, ask
 from recombine.keywords import in_keywords
 from recombine.registry import ESTIMATORS
@@ -65,8 +64,7 @@ def compare(
     if seeds < 1:
         raise InputError(f"--seeds cannot be {seeds}: it is how many seeds to run, so at least 1.")
     ladder = settings.get("c") == "all"
-    folder = Path(out) if out is not None else new_folder(data, config)
-    with saved_in(folder, {**settings, "data": data}) as flags:
+    with out_folder(out, data, config) as folder, saved_in(folder, {**settings, "data": data}) as flags:
         plan = Planner(folder)
         given = {"edition": plan.edition} | ask(config, flags | ({"c": None} if ladder else {}), trust_code)
         dataset, resolved = plan.resolve(given)

@@ -1,13 +1,14 @@
 """Running a study in processes that share out this machine's cores and GPUs."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from multiprocessing.connection import Connection
 
 import loky
 
@@ -23,14 +24,12 @@ class Local:
     def __init__(
         self, runs: int, workers: int | None, threads: int | None, device: str, resolve: Resolver
     ) -> None:
-        import torch
+        from recombine.training.devices import working_devices
 
-        gpus = (
-            [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-            if device in ("auto", "cuda")
-            else []
-        )
-        accelerated = device != "cpu" and (device != "auto" or torch.backends.mps.is_available())
+        found = working_devices() if device in ("auto", "cuda") else []
+        gpus = [str(each) for each in found if device in ("auto", each.type)]
+        device = "cpu" if device == "auto" and not gpus else device  # so that no worker tries it again
+        accelerated = device != "cpu"
         cores = loky.cpu_count(only_physical_cores=True)
         count = min(runs, workers or len(gpus) or (1 if accelerated else max(cores // (threads or 1), 1)))
         self.threads = threads or int(os.environ.get("OMP_NUM_THREADS") or max(cores // count, 1))
@@ -81,10 +80,9 @@ class _Worker:
         self.device, self.threads = device, threads
         # loky takes a worker that grows for one that leaks; ours grows by loading torch and the data.
         env = {"OMP_NUM_THREADS": str(threads), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-        self.pool = loky.ProcessPoolExecutor(
-            1, initializer=_begin, initargs=(os.getpid(), log.level), env=env
-        )
-        self.pid = self.pool.submit(os.getpid)
+        # The worker stops at a word through this, and ends with it. On Windows a signal would kill it unsaved.
+        theirs, self.lifeline = multiprocessing.Pipe(duplex=False)
+        self.pool = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs, log.level), env=env)
 
     def submit(self, task: Task) -> Future:
         settings = task.settings | {"device": self.device}
@@ -92,21 +90,20 @@ class _Worker:
 
     def stop(self) -> None:
         """Have the run save and return."""
-        with suppress(ProcessLookupError, loky.BrokenProcessPool):
-            os.kill(self.pid.result(), signal.SIGTERM)
+        self.lifeline.send("stop")
 
     def close(self) -> None:
         self.pool.shutdown()
 
 
-def _begin(parent: int, level: int) -> None:
-    def leave_with_parent() -> None:
-        # An orphan would keep its run locked against the command that resumes it.
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
+def _begin(lifeline: Connection, level: int) -> None:
+    def obey() -> None:
+        with suppress(EOFError, OSError):
+            while lifeline.recv():
+                signal.raise_signal(signal.SIGTERM)
+        os._exit(1)  # an orphan would keep its run locked against the command that resumes it
 
-    threading.Thread(target=leave_with_parent, daemon=True).start()
+    threading.Thread(target=obey, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # between runs, the parent speaks for Ctrl-C
     progress = logging.StreamHandler()
     progress.addFilter(lambda record: record.levelno == logging.INFO)  # the parent has given the warnings

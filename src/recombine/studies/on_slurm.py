@@ -1,6 +1,7 @@
 """Running a study as Slurm job arrays, through submitit."""
 
 import os
+import re
 import shutil
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -25,6 +26,11 @@ class OnSlurm:
     ) -> None:
         self.submitit = import_extra("submitit", "slurm")
         self.logs, self.threads = folder.resolve() / "slurm", threads or options.get("cpus_per_task", 1)
+        if placeholder := re.search("%[jtAa]", str(self.logs)):
+            raise InputError(
+                f"In a Slurm job's paths, {placeholder[0]} stands for the job, and {folder.resolve()} has it in its "
+                "name. Choose another --out."
+            )
         self.options = (
             DEFAULTS | {"cpus_per_task": self.threads, "array_parallelism": workers or 256} | options
         )

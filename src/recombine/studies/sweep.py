@@ -13,7 +13,7 @@ import pandas as pd
 from recombine.errors import InputError, log, unknown
 from recombine.files import PathLike, read_json, remove, write_json
 from recombine.jobs.arguments import saved_in
-from recombine.jobs.folders import claim, new_folder
+from recombine.jobs.folders import claim, out_folder
 from recombine.keywords import in_keywords
 from recombine.page.display import summary_html
 from recombine.page.results import flat, read_results, run_line
@@ -95,8 +95,7 @@ def sweep(
     Example:
         recombine.sweep("study.toml", out="runs/study", on="ray").results
     """
-    folder = Path(out) if out is not None else new_folder(study)
-    with saved_in(folder, settings) as flags:
+    with out_folder(out, study) as folder, saved_in(folder, settings) as flags:
         design = read_study(Path(study), flags, trust_code)
         for cell in design.cells:
             cell.given.setdefault("page", False)  # `report` builds any one run's page on request

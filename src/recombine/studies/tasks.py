@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from recombine.errors import InputError
+from recombine.errors import InputError, out_of_memory
 from recombine.files import digest, remove, write_text
 from recombine.jobs.resolve import Resolver
 from recombine.process import spare_the_collector
@@ -88,7 +88,9 @@ def execute(task: Task, resolve: Resolver | None = None, **machine: Any) -> None
     except InputError as error:
         task.record_failure(str(error))
     except Exception as error:
-        task.record_failure(f"{type(error).__name__}: {error}", traceback.format_exc())
+        task.record_failure(
+            out_of_memory(error) or f"{type(error).__name__}: {error}", traceback.format_exc()
+        )
 
 
 @cache

@@ -32,5 +32,7 @@ def rotate(images: Tensor) -> Tensor:
     angle = images.new_empty(len(images)).uniform_(-math.pi, math.pi)
     x, y = images.new_empty(2, len(images)).uniform_(-1, 1) * 2 * PADDING / images.shape[-1]
     moves = torch.stack([angle.cos(), -angle.sin(), x, angle.sin(), angle.cos(), y], 1).view(-1, 2, 3)
-    grid = functional.affine_grid(moves, list(images.shape), align_corners=False)
-    return functional.grid_sample(images, grid.to(images.dtype), padding_mode="border", align_corners=False)
+    # In bfloat16, places would be off by a fraction of a pixel.
+    with torch.autocast(images.device.type, enabled=False):
+        grid = functional.affine_grid(moves, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)

@@ -91,7 +91,7 @@ class Trainer:
         student = generations.network(self.saved["student"]) if self.saved else None
         with deferred_signals() as signals, monitor:
             for phase in self.phases[at.phase :]:
-                torch.manual_seed(
+                self.context.runtime.seed(
                     int(np.random.SeedSequence([self.settings.seed, at.phase]).generate_state(1)[0])
                 )
                 if student is None:

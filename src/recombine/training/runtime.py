@@ -3,7 +3,8 @@
 import ctypes
 import shutil
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -12,15 +13,17 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from recombine.errors import InputError
 from recombine.models.backbones import is_built_in
 from recombine.models.graphs import GRAPH_BACKBONES
 from recombine.registry import ESTIMATORS, INPUT_KINDS
 from recombine.settings import FitSettings
+from recombine.training.devices import choose_device
 
 Module = TypeVar("Module", bound=nn.Module)
 # An estimate: a minute to compile, against a few milliseconds saved in each step.
 STEPS_THAT_REPAY_COMPILING = 20_000
+# On MPS, batch normalization and pooling crash in that layout, or give wrong gradients (pytorch/pytorch#175189).
+CHANNELS_LAST = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,14 @@ class Runtime:
         if settings.threads:
             torch.set_num_threads(settings.threads)
         _keep_freed_memory()
-        device = _device(settings.device)
+        device = choose_device(settings.device)
         bfloat16 = settings.precision == "bfloat16" or (
             settings.precision == "auto" and _gains_by_bfloat16(device, settings.backbone)
         )
         # Channels-last is faster, but the user's own code may rely on PyTorch's default layout.
-        return cls(device, bfloat16, channels_last=is_built_in(settings.backbone))
+        return cls(
+            device, bfloat16, channels_last=is_built_in(settings.backbone) and device.type in CHANNELS_LAST
+        )
 
     def place(self, module: Module) -> Module:
         for parameter in module.to(self.device).parameters():
@@ -48,6 +53,8 @@ class Runtime:
         for layer in module.modules():
             if isinstance(layer, nn.Conv2d):
                 _spare_narrow_shortcut(layer)
+            if self.device.type not in CHANNELS_LAST and isinstance(layer, nn.Conv2d | nn.BatchNorm2d):
+                layer.register_forward_pre_hook(_in_default_layout)
         return module
 
     def compiles(self, settings: FitSettings, steps: int) -> bool:
@@ -60,14 +67,25 @@ class Runtime:
         return plain and steps >= STEPS_THAT_REPAY_COMPILING and _has_gpu_compiler(self.device)
 
     def autocast(self) -> AbstractContextManager:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+        return torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
 
-    def forked_random(self) -> AbstractContextManager:
-        """Seeding torch seeds every GPU, so all of their states are put back."""
-        if self.device.type == "cpu":
-            return torch.random.fork_rng(devices=[])
-        count = torch.get_device_module(self.device).device_count()
-        return torch.random.fork_rng(devices=range(count), device_type=self.device.type)
+    @contextmanager
+    def forked_random(self) -> Iterator[None]:
+        """Hand the caller's random streams back as they were."""
+        before = self.random_state()
+        try:
+            yield
+        finally:
+            self.restore_random_state(before)
+
+    def seed(self, seed: int) -> None:
+        """The CPU and this device alone; `torch.manual_seed` would seed every GPU."""
+        states = {"cpu": torch.Generator().manual_seed(seed).get_state()}
+        if self.device.type == "cuda":
+            states["cuda"] = torch.Generator(self.device).manual_seed(seed).get_state()
+        elif self.device.type != "cpu":
+            torch.manual_seed(seed)
+        self.restore_random_state(states)
 
     def random_state(self) -> dict[str, torch.Tensor]:
         state = {"cpu": torch.get_rng_state()}
@@ -92,18 +110,12 @@ def _spare_narrow_shortcut(conv: nn.Conv2d) -> None:
         conv.stride = (1, 1)
 
 
+def _in_default_layout(layer: nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    return inputs[0].to(memory_format=torch.contiguous_format)
+
+
 def _skip_pixels(down: int, across: int, conv: nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.Tensor:
     return inputs[0][..., ::down, ::across]
-
-
-def _device(name: str) -> torch.device:
-    available = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    available = ["cuda"] * bool(available) + available + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    if name != "auto" and name not in available:
-        raise InputError(
-            f"The device {name!r} is not available here. Choose from: auto, {', '.join(available)}."
-        )
-    return torch.device(available[0] if name == "auto" else name)
 
 
 def _gains_by_bfloat16(device: torch.device, backbone: str) -> bool:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from recombine.core import Rows, Store
 from recombine.errors import InputError, listed, log
-from recombine.files import cache_root, digest, remove
+from recombine.files import cache_lock, cache_root, digest, remove
 from recombine.inputs.molecules import layout
 from recombine.inputs.molecules.graphs import GraphInputs
 from recombine.inputs.molecules.packed import Chunk, Packed, Writer, writing
@@ -143,12 +143,10 @@ class MoleculeStore(Store):
                 writer.finish()
                 self._packed[feature] = Packed.read(buffer.getbuffer(), len(self), layout.item_of(feature))
             return
-        from filelock import FileLock
-
         folder = cache_root() / f"molecules-{self.stamp()}"
         with ExitStack() as lock:
             if not all([self._reopen(folder, feature) for feature in features]):  # noqa: C419 - try each
-                lock.enter_context(FileLock(folder / ".lock"))
+                lock.enter_context(cache_lock(folder / ".lock"))
                 # Another process may have done the work while this one waited.
                 missing = [feature for feature in features if not self._reopen(folder, feature)]
                 for abandoned in folder.glob(".draft-*"):
