@@ -2,7 +2,7 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 
-.PHONY: install test lint generated zoo wheel demo bench
+.PHONY: install test lint generated zoo lowest wheel demo bench
 
 install: .venv/installed
 
@@ -34,6 +34,14 @@ generated: install
 
 zoo: .venv-zoo/installed
 	.venv-zoo/$(SCRIPTS)/pytest tests/zoo
+
+# The tests on the oldest release of every dependency that pyproject.toml admits.
+lowest: install
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct pyproject.toml \
+		--extra onnx --extra ray --extra slurm --extra tensorboard --output-file .venv-lowest/lowest.txt
+	$(BIN)/uv pip install --quiet --python .venv-lowest --compile-bytecode --constraint .venv-lowest/lowest.txt --editable '.[dev]'
+	.venv-lowest/$(SCRIPTS)/pytest --numprocesses 2 --dist worksteal
 
 wheel: install
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
