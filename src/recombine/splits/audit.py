@@ -1,34 +1,14 @@
 """How hard a split really is, whoever made it."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recombine.core import Dataset
 from recombine.errors import InputError
-from recombine.splits.grid import Codes, combination_ids, unseen_levels
+from recombine.splits.grid import combination_ids, unseen_levels
+from recombine.splits.nearest import shared_factors
 from recombine.splits.split import Split
-
-MOST_FACTORS_BY_SUBSETS = 8
-
-
-def shared_factors(train: Codes, test: Codes) -> NDArray[np.int64]:
-    """For each test row, the most factors that it has in common with any one training row."""
-    train = np.unique(train, axis=0)
-    factors = train.shape[1]
-    if factors > MOST_FACTORS_BY_SUBSETS:
-        return np.array([(train == row).sum(axis=1).max() for row in test])
-    shared = np.zeros(len(test), np.int64)
-    for size in range(factors, 0, -1):
-        for subset in combinations(range(factors), size):
-            open_rows = np.flatnonzero(shared == 0)
-            if not len(open_rows):
-                return shared
-            ids = combination_ids(np.concatenate([train[:, subset], test[open_rows][:, subset]]))
-            shared[open_rows[np.isin(ids[len(train) :], ids[: len(train)])]] = size
-    return shared
 
 
 def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
@@ -48,7 +28,9 @@ def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
             "effective_c": int(shared.min()),
             "shared_factors": dict(enumerate(np.bincount(shared, minlength=codes.shape[1] + 1).tolist())),
             "unseen_levels": unseen,
-            "combinations_on_both_sides": len(np.unique(codes[test[shared == codes.shape[1]]], axis=0)),
+            "combinations_on_both_sides": len(
+                np.unique(combination_ids(codes[test[shared == codes.shape[1]]]))
+            ),
         }
     if store := dataset.source.store:
         identities = store.identities(np.concatenate([train, test]))
