@@ -25,11 +25,12 @@ def write_study(folder, lines):
 def test_a_studys_page_opens_with_the_answer_and_has_every_part(study, read_page):
     text, figures = read_page(study.folder / "report.html")
     means = study.results.groupby("model")["test_exact_match"].mean()
-    # Models this small may both score nothing.
-    verdict = f"{means.idxmax()} does best on unseen combinations, with"
+    # Models this small are not clearly apart, and may both score nothing.
+    verdict = f"on unseen combinations. {means.idxmax()} has"
     if means.min() == means.max():
         verdict = "monolithic ties with ain on unseen combinations, at"
     assert f"{verdict} {means.max():.1%} exact match" in text
+    assert "95% intervals cover which combinations were tested and the spread over seeds" in text
     for part in (
         "Accuracy by attribute",
         "hard levels",

@@ -25,11 +25,14 @@ from recombine.files import PathLike
 '''
 # Each function's keywords: groups of settings, and those that some other function takes in a way of its own.
 BY_FUNCTION = {
-    "TableKeywords(DataKeywords, SplitKeywords": ["c"],
+    "SingleKeywords(DataKeywords, SplitKeywords": ["c"],
+    "TableKeywords(SingleKeywords": ["folds"],
     "PartKeywords(TableKeywords": ["split"],
+    "FoldKeywords(SingleKeywords": ["split"],
     "FitKeywords(ModelKeywords, TrainingKeywords, GenerationKeywords, MachineKeywords": [],
     "RunKeywords(DataKeywords, SplitKeywords, PresetKeywords, RefitKeywords, FitKeywords": [
         "split",
+        "folds",
         "backbone",
         "unlabelled",
         "init",
@@ -40,7 +43,7 @@ BY_FUNCTION = {
 }
 WIDER = {
     ("CompareKeywords", "c"): 'int | Literal["all"]',
-    **{(name, "split"): "PathLike | SplitLike" for name in ("RunKeywords", "PartKeywords")},
+    **{(name, "split"): "PathLike | SplitLike" for name in ("RunKeywords", "PartKeywords", "FoldKeywords")},
 }
 SPLIT_LIKE = '''
 class SplitLike(Protocol):

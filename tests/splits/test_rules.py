@@ -100,8 +100,8 @@ def test_a_group_stays_whole_however_it_is_spelt_and_blanks_are_reported():
 
 
 def test_a_setting_that_the_rule_ignores_is_pointed_out(caplog):
-    recombine.split(ragged(0), factors=FACTORS, by="video")
-    assert "The orthotopic rule ignores --by; it is for --rule group or time." in caplog.text
+    recombine.split(ragged(0), factors=FACTORS, pair="a,b")
+    assert "The orthotopic rule ignores --pair; it is for --rule pairwise." in caplog.text
 
 
 def test_the_seed_moves_the_split():
@@ -153,12 +153,12 @@ def test_doubtful_dates_are_refused(days, message):
         recombine.split(pd.DataFrame({"day": days}), rule="time", by="day")
 
 
-@given(seed=st.integers(0, 1000), factors=st.sampled_from([1, 3, 9]))
-def test_shared_factors_equal_a_plain_search(seed, factors):
-    train, test = np.random.default_rng(seed).integers(0, 4, (2, 12, factors))
-    assert shared_factors(train, test).tolist() == [
-        max((row == other).sum() for other in train) for row in test
-    ]
+@settings(max_examples=20)
+@given(seed=st.integers(0, 1000), factors=st.sampled_from([1, 3, 9, 14]), levels=st.sampled_from([2, 4, 30]))
+def test_shared_factors_equal_a_plain_search(seed, factors, levels):
+    rng = np.random.default_rng(seed)
+    train, test = rng.integers(0, levels, (2, rng.choice([12, 700]), factors))
+    assert np.array_equal(shared_factors(train, test), (train == test[:, None]).sum(axis=2).max(axis=1))
 
 
 def test_an_audit_finds_what_a_split_holds_out(dots, tmp_path):

@@ -22,6 +22,9 @@ InputArgument = Annotated[
 ]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. Flags win over it.")]
 Folder = Annotated[Path | None, typer.Option(help="The folder to write. Default: a new one under runs/.")]
+By = Annotated[
+    str | None, typer.Option(help="A column of groups, such as the photograph that a crop is from.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import a package.module:factory backbone that a file names.")

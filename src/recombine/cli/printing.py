@@ -21,17 +21,34 @@ def print_study(study: "Study") -> None:
         sys.exit(1)
 
 
-def measures_table(parts: dict[str, Any]) -> str:
-    """A line for each measure, a column for each part."""
-    columns = {
-        title: _flat(parts[part]) for part, title in PART_NAMES.items() if parts.get(part, {}).get("rows")
-    }
+def measures_table(metrics: dict[str, Any]) -> str:
+    """A line for each measure; a column for each part, for the test's interval and for the trivial score."""
+    from recombine.page import wording
+
+    parts = {title: metrics.get(part, {}) for part, title in PART_NAMES.items()}
+    columns = {title: _flat(measures) for title, measures in parts.items() if measures.get("rows")}
     names = list(dict.fromkeys(name for measures in columns.values() for name in measures))
-    width = max(map(len, names), default=0)
-    lines = [" " * width + "".join(f"{title:>12}" for title in columns)]
-    for name in names:
-        lines.append(f"{name:<{width}}" + "".join(f"{_number(m.get(name)):>12}" for m in columns.values()))
-    return "\n".join(lines)
+    notes = []
+    if unit := metrics.get("units", {}).get("test"):
+        columns["95% interval"] = _flat(metrics["intervals"]["test"])
+        columns["trivial"] = {
+            name: _flat(metrics["trivial"]["test"]).get(name) for name in columns["95% interval"]
+        }
+        notes = [
+            f"The test has {wording.size_of_test([metrics])}. {wording.class_balance([metrics])}".strip(),
+            f"The interval covers which {unit['unit']}s were tested. Trivial is the commonest class, or the mean.",
+        ]
+    cells = [
+        ["", *columns],
+        *([name, *(_number(each.get(name)) for each in columns.values())] for name in names),
+    ]
+    width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = [
+        name.ljust(width)
+        + "".join(cell.rjust(max(each + 2, 12)) for cell, each in zip(rest, widths, strict=True))
+        for name, *rest in cells
+    ]
+    return "\n".join([*lines, *notes])
 
 
 def _flat(measures: dict[str, Any]) -> dict[str, Any]:
@@ -39,5 +56,7 @@ def _flat(measures: dict[str, Any]) -> dict[str, Any]:
     return plain | {f"accuracy: {target}": share for target, share in measures.get("accuracy", {}).items()}
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | list[float] | None) -> str:
+    if isinstance(value, list):
+        return " to ".join(map(_number, value))
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:#.4g}"

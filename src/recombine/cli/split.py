@@ -6,22 +6,36 @@ import typer
 import recombine
 from recombine.cli.options import Config, DataArgument, command
 from recombine.errors import listed
+from recombine.jobs.split import fold_path
 from recombine.settings import DataSettings, SplitSettings
+from recombine.settings.layers import read_config
+from recombine.splits.split import Split
 
 
 @command(DataSettings, SplitSettings, without=["split"])
 def app(
     data: DataArgument = None,
-    out: Annotated[Path, typer.Option(help="The table to write; a .json goes beside it.")] = Path(
-        "split.csv"
-    ),
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The table to write, by default split.csv; with --folds, a folder, folds/."),
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="The split's seed; the same as --split-seed.")] = None,
     config: Config = None,
     **settings: Any,
 ) -> None:
     """Give every row a part: train, valid, valid-ood, test or unused."""
+    out = out or Path(
+        "folds" if settings.get("folds") or (config and "folds" in read_config(config)) else "split.csv"
+    )
     made = recombine.split(data, out=out, seed=seed, config=config, **settings)
-    print(f"{made.rule} split of {len(made.parts):,} rows, written to {out}")
+    for each, path in (
+        [(fold, fold_path(out, fold)) for fold in made] if isinstance(made, list) else [(made, out)]
+    ):
+        _print(each, path)
+
+
+def _print(made: Split, path: Path) -> None:
+    print(f"{made.rule} split of {len(made.parts):,} rows, written to {path}")
     for part, count in made.counts.items():
         if count:
             print(f"  {part:<10}{count:>10,}  {count / len(made.parts):6.1%}")

@@ -1,6 +1,6 @@
 """From what the user gave to a `Dataset`: read the source, then give its columns their roles."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -21,9 +21,13 @@ from recombine.tables.cells import rejoined
 
 _LISTS = ("factors", "targets", "nominal")
 _BY_COLUMN = ("order", "bins", "positive")
+# Finds the factors where none are named, as `guess_factors` does.
+Guess = Callable[[pd.DataFrame, DataSettings, set[str | None]], list[str]]
 
 
-def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[Dataset, dict[str, Any]]:
+def load(
+    given: Mapping[str, Any], frame: pd.DataFrame | None = None, guess: Guess | None = None
+) -> tuple[Dataset, dict[str, Any]]:
     """The data set that `given["data"]` names, or that `frame` holds, and the settings this settles.
 
     Those are the data settings, with factors and targets filled in and spelt as their columns are,
@@ -37,7 +41,7 @@ def load(given: Mapping[str, Any], frame: pd.DataFrame | None = None) -> tuple[D
     asked = kind.derive_columns(source, asked.model_copy(update=lists))
     chosen = rows_where(source.frame, asked.where or {})
     selection = source if chosen.all() else replace(source, frame=source.frame[chosen].reset_index(drop=True))
-    settings = _with_roles(selection, _over_defaults(asked, source), given.get("by"))
+    settings = _with_roles(selection, _over_defaults(asked, source), given.get("by"), guess or guess_factors)
     for name in filter(None, [settings.input, *(settings.factors or []), *(settings.targets or [])]):
         if name in source.frame:
             find_column(source.frame, name)  # refuses a name that two columns have
@@ -85,7 +89,7 @@ def _over_defaults(asked: DataSettings, source: Source) -> DataSettings:
     return DataSettings.parse(settled)
 
 
-def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataSettings:
+def _with_roles(source: Source, settings: DataSettings, by: str | None, guess: Guess) -> DataSettings:
     frame, factors, targets = source.frame, settings.factors or [], settings.targets or []
     if settings.input in (*factors, *targets):
         raise InputError(f"Column {settings.input!r} is the input, so it cannot be a factor or a target too.")
@@ -96,7 +100,7 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None) -> DataS
             if targets:
                 log.info(f"To predict: {listed(targets, 12)}. To choose, use --targets.")
     elif not factors:
-        factors = guess_factors(frame, settings, taken)
+        factors = guess(frame, settings, taken)
         if not factors and not targets and not by:
             if list(frame.columns) == ["path"]:
                 fix = (

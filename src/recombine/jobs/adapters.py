@@ -12,7 +12,7 @@ from recombine.jobs.arguments import split_file
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import split
 from recombine.keywords import in_keywords
-from recombine.settings.typed import PartKeywords
+from recombine.settings.typed import FoldKeywords, PartKeywords
 from recombine.splits.rules import make_split
 from recombine.splits.split import PARTS
 
@@ -23,19 +23,18 @@ if TYPE_CHECKING:
 class CrossValidator:
     """A scikit-learn `cv` whose folds test on unseen combinations.
 
-    The attributes come as `groups`, or else are X itself. Each fold has its own seed; under the orthotopic
-    and pairwise rules, folds after the first also draw which levels are hard.
+    The attributes come as `groups`, or else are X itself. The folds are those of `split(folds=n_splits)`.
 
     Args:
         n_splits: The number of folds.
-        seed: The first fold's seed.
+        seed: The splits' seed.
         **settings: As for `split`.
 
     Example:
         cross_val_score(model, X, y, groups=table[["shape", "colour"]], cv=CrossValidator(n_splits=5, c=1))
     """
 
-    def __init__(self, n_splits: int = 1, seed: int = 0, **settings: Unpack[PartKeywords]) -> None:
+    def __init__(self, n_splits: int = 1, seed: int = 0, **settings: Unpack[FoldKeywords]) -> None:
         self.n_splits, self.seed, self.settings = n_splits, seed, dict(settings)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
@@ -45,22 +44,13 @@ class CrossValidator:
         """Validation rows join training here: scikit-learn draws its own."""
         table = pd.DataFrame(X if groups is None else groups).rename(columns=str)
         settings: dict[str, Any] = {"factors": list(table.columns)} | self.settings
-        for fold in range(self.n_splits):
-            drawn = self._shuffled_levels(table, settings, self.seed + fold) if fold else {}
-            made = split(table, seed=self.seed + fold, **settings | drawn)
+        if "factors" not in self.settings and "by" in settings and len(table.columns) > 1:
+            settings["factors"] = [name for name in table.columns if name != settings["by"]]
+        settings["split_seed"] = self.seed
+        for made in (
+            split(table, folds=self.n_splits, **settings) if self.n_splits > 1 else [split(table, **settings)]
+        ):
             yield np.flatnonzero(made.parts < PARTS.index("test")), made.rows("test")
-
-    @staticmethod
-    def _shuffled_levels(table: pd.DataFrame, settings: dict[str, Any], seed: int) -> dict[str, Any]:
-        first = split(table, **settings)
-        if first.rule not in ("orthotopic", "pairwise"):
-            return {}
-        levels = {factor.name: factor.levels for factor in open_table(table, None, settings)[0].factors}
-        rng = np.random.default_rng(seed)
-        hard = first.details["hard"]
-        return {
-            "hard": {name: rng.choice(levels[name], len(hard[name]), replace=False).tolist() for name in hard}
-        }
 
 
 @in_keywords

@@ -11,10 +11,10 @@ from recombine.estimators.storage import save_model
 from recombine.files import atomic, write_json, write_text
 from recombine.jobs.job import Job
 from recombine.jobs.refit import SCORED, refit
-from recombine.jobs.score import measure_parts
 from recombine.models.weights import count_parameters
 from recombine.page.evidence import gather, shown_rows
 from recombine.scoring.predictions import Prediction
+from recombine.scoring.scorecard import scorecard
 from recombine.training.batches import BatchLoader
 
 
@@ -37,6 +37,8 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         shown = BatchLoader(store.open(shown_rows(test), spec.preparation), job.runtime.device)
         evidence |= spec.estimator.evidence(outcome.model, shown)
     write_json(folder / "evidence.json", evidence)
+    card = scorecard(job.dataset, job.split, predictions.values, settings.by)
+    card.store_resamples(folder)
     metrics = {
         "parameters": count_parameters(outcome.model),
         "selection": outcome.selection,
@@ -44,7 +46,7 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         "steps": outcome.steps,
         "seconds": outcome.seconds,
         "cpu_seconds": outcome.cpu_seconds,
-        **measure_parts(job.dataset, job.split, predictions),
+        **card.metrics,
         "details": outcome.details,
     }
     if settings.refit:

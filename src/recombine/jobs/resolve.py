@@ -8,6 +8,7 @@ import pandas as pd
 
 from recombine.core import Dataset
 from recombine.data import load, require_targets
+from recombine.data.loading import Guess
 from recombine.data.sources import is_set_name
 from recombine.errors import InputError, untrusted
 from recombine.files import PathLike
@@ -43,25 +44,27 @@ def _names_a_set(data: str) -> bool:
 
 
 def open_table(
-    data: Data | None, config: PathLike | None, flags: dict[str, Any]
+    data: Data | None, config: PathLike | None, flags: dict[str, Any], guess: Guess | None = None
 ) -> tuple[Dataset, TableSettings]:
     """The data and its settings, for jobs that train nothing. A config file's other keys are passed over."""
     TableSettings.parse(flags)
     frame = data if isinstance(data, pd.DataFrame) else None
     given = ask(config, flags | {"data": None if frame is not None else data}, trust_code=True)
-    dataset, settled = open_data(given, frame)
+    dataset, settled = open_data(given, frame, guess)
     chosen = merge(settled, given, _data_settings(settled))
     return dataset, TableSettings.parse(
         {name: chosen[name] for name in chosen.keys() & TableSettings.model_fields}
     )
 
 
-def open_data(given: dict[str, Any], frame: pd.DataFrame | None = None) -> tuple[Dataset, dict[str, Any]]:
+def open_data(
+    given: dict[str, Any], frame: pd.DataFrame | None = None, guess: Guess | None = None
+) -> tuple[Dataset, dict[str, Any]]:
     if frame is None and "data" not in given:
         raise InputError("Name the data: a built-in set such as sprites, or a path.")
     made_with = read_record(Path(given["split"])).get("settings", {}) if "split" in given else {}
     inherited = {name: made_with[name] for name in made_with.keys() & FROM_SPLIT}
-    return load(inherited | given, frame)
+    return load(inherited | given, frame, guess)
 
 
 class Resolver:
@@ -100,7 +103,7 @@ def _data_settings(settled: dict[str, Any]) -> dict[str, Any]:
 
 def _defaults(dataset: Dataset, asked: dict[str, Any]) -> dict[str, Any]:
     """The kind's recipe, and over it what follows from other settings."""
-    implied: dict[str, Any] = {"rule": default_rule(dataset, asked.get("task"))}
+    implied: dict[str, Any] = {"rule": default_rule(dataset, asked.get("task"), asked.get("folds"))}
     if asked.get("select") in ("ood", "wio"):
         implied["valid_ood"] = "random"
     if "method" in asked:

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,28 +19,30 @@ from recombine.jobs.folders import refuse_strangers
 from recombine.jobs.resolve import Data, open_table
 from recombine.jobs.split import store_split
 from recombine.keywords import in_keywords
-from recombine.labels.levels import match_levels
-from recombine.labels.targets import as_answers
-from recombine.scoring.measures import Measures, measure
+from recombine.labels.levels import is_continuous, match_levels
+from recombine.labels.targets import as_answers, kind_of
+from recombine.scoring.measures import Measures
 from recombine.scoring.predictions import Prediction
+from recombine.scoring.scorecard import SCORED, scorecard
+from recombine.settings import DataSettings
 from recombine.settings.typed import TableKeywords
 from recombine.splits.rules import make_split
-from recombine.splits.split import Split
+from recombine.splits.split import Part, Split
 from recombine.splits.storage import row_numbers
 from recombine.tables import as_table, find_column, place, read_table, to_numbers
-from recombine.tables.cells import spell
+from recombine.tables.cells import bare, spell
 
 PREDICTED = re.compile(r"pred[ _-](.+)", re.IGNORECASE | re.DOTALL)
 MOST_MOVED = 0.05  # standardizing SMILES may turn a few into their duplicates
-SCORED = ("valid", "valid-ood", "test")
 
 
 @in_keywords
 def score(
     data: Data | None = None,
     *,
-    split: PathLike | Split,
-    predictions: Data,
+    split: PathLike | Split | None = None,
+    predictions: Data | None = None,
+    key: str | None = None,
     out: PathLike | None = None,
     config: PathLike | None = None,
     **settings: Unpack[TableKeywords],
@@ -47,22 +51,23 @@ def score(
 
     Args:
         data: The labels: a DataFrame, a path, or a set's name.
-        split: A `Split`, or a table with the columns `row` and `part`.
-        predictions: A table with the columns `row` and `pred_<target>`, and a line for every row that is scored.
+        split: A `Split`, or a table with the columns `row` and `part`. Default: every row is a test row.
+        predictions: A table with the columns `row` and `pred_<target>`, and a line for every test row.
+            Default: the `pred_` columns of `data`.
+        key: A column of both tables that tells which line is which, in place of `row`.
         out: A folder for the scores and a page, which `report` can set beside runs.
         config: A TOML file of settings. Keywords win over it.
         **settings: What the columns mean.
 
     Returns:
-        The measures on `valid` and on `test`.
+        The measures on `valid` and on `test`, and by part their `intervals`, `trivial` scores, `units` and `balance`.
 
     Example:
         recombine.score(table, split=split, predictions=run.predict(table))["test"]
     """
-    if isinstance(predictions, str | os.PathLike):
-        name, frame = str(predictions), read_table(predictions)
-    else:
-        name, frame = "The predictions", as_table(predictions)
+    if predictions is None and (data is None or key):
+        raise InputError("Name the --predictions, or a table that has the pred_ columns beside its labels.")
+    name, frame = _table(data if predictions is None else predictions)
     targets = [found[1] for column in frame if (found := PREDICTED.fullmatch(column))]
     if not targets:
         raise InputError(
@@ -70,8 +75,12 @@ def score(
         )
     try:
         with split_file(split) as path:
-            dataset, chosen = open_table(data, config, {"targets": targets, "split": path} | _given(settings))
-            made = make_split(dataset, chosen)
+            flags = {"targets": targets, "split": path} | _given(settings)
+            guess = partial(_classes, frame) if split is None or predictions is None else None
+            dataset, chosen = open_table(data, config, flags, guess)
+            dataset = dataset if settings.get("targets") else _in_table_order(dataset)
+            everything = np.where(dataset.usable, Part.TEST, Part.UNUSED).astype(np.int8)
+            made = make_split(dataset, chosen) if chosen.split else Split(everything, "none")
     except InputError as error:
         if settings.get("targets") or not any(
             f"Unknown column {target!r}" in str(error) for target in targets
@@ -80,8 +89,12 @@ def score(
         raise InputError(
             f"{error} Each pred_ column of {name} names a target; to score fewer, use --targets."
         ) from None
-    predicted = _align(frame, name, dataset, made)
-    measures = measure_parts(dataset, made, predicted)
+    if key:
+        frame, rows = _joined(frame, name, dataset.source, key)
+    else:
+        rows = np.arange(len(frame)) if predictions is None else _numbered(frame, name, dataset.source)
+    predicted = _align(frame, rows, name, dataset, made)
+    card = scorecard(dataset, made, predicted.values, chosen.by)
     factors, scored = ({column.name for column in group} for group in (dataset.factors, dataset.targets))
     if factors & scored and factors - scored:
         log.warning(
@@ -99,40 +112,108 @@ def score(
         preparation = store.preparation(chosen, made.rows("train")) if store else None
         write_json(folder / "evidence.json", gather(dataset, made, predicted, preparation=preparation))
         store_split(folder / "split.csv", made, dataset, chosen)
-        write_json(folder / "metrics.json", measures)
+        card.store_resamples(folder)
+        write_json(folder / "metrics.json", card.metrics)
         report(folder)
-    return measures
+    return card.metrics
 
 
-def measure_parts(dataset: Dataset, split: Split, predictions: Prediction) -> dict[str, Measures]:
-    return {
-        part.replace("-", "_"): measure(dataset.targets, dataset.labels[rows], predictions.values[rows])
-        for part in SCORED
-        if len(rows := split.rows(part)) or part != "valid-ood"
-    }
+def _table(given: Any) -> tuple[str, pd.DataFrame]:
+    is_path = isinstance(given, str | os.PathLike)
+    return (str(given), read_table(given)) if is_path else ("The predictions", as_table(given))
+
+
+def _classes(
+    predictions: pd.DataFrame, labels: pd.DataFrame, settings: DataSettings, taken: object
+) -> list[str]:
+    """A deployed model's factors: the targets that are words, or numbers predicted as one of themselves.
+
+    No other column is, since a blank in it would take its row out of the score.
+    """
+    found = []
+    for name in settings.targets or []:
+        truth, kind = labels[name].map(spell), kind_of(labels[name])
+        if kind == "number" and not is_continuous(labels[name]):
+            guesses = match_levels(
+                predictions[find_column(predictions, f"pred_{name}")], list(truth.unique())
+            )
+            kind = "class" if (guesses >= 0).mean() > 0.5 else kind
+        found += [name] if kind == "class" and truth.ne("").all() else []
+    return found
+
+
+def _in_table_order(dataset: Dataset) -> Dataset:
+    """So that the order of the pred_ columns changes nothing."""
+    names = [
+        *(factor.name for factor in dataset.factors),
+        *dataset.source.frame,
+        *(t.name for t in dataset.targets),
+    ]
+    order = np.argsort([names.index(target.name) for target in dataset.targets])
+    return replace(dataset, targets=[dataset.targets[at] for at in order], labels=dataset.labels[:, order])
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _align(frame: pd.DataFrame, name: object, dataset: Dataset, split: Split) -> Prediction:
-    """The predictions in the table's row order. A row that is scored must have them."""
-    rows = row_numbers(frame, name)
-    if rows.max(initial=0) >= len(dataset):
+def _numbered(frame: pd.DataFrame, name: str, source: Source) -> Rows:
+    if "row" not in map(bare, frame.columns):
         raise InputError(
-            f"{name} go up to row {rows.max():,}, but {dataset.source.name} has {len(dataset):,} rows, counted from 0."
+            f"{name} has no column 'row' that counts the rows of {source.name} from 0. Add one, or name a column of "
+            "both tables with --key."
         )
-    _refuse_other_order(frame, rows, name, dataset.source)
+    rows = row_numbers(frame, name)
+    if rows.max(initial=0) >= len(source.frame):
+        raise InputError(
+            f"{name} go up to row {rows.max():,}, but {source.name} has {len(source.frame):,} rows, counted from 0."
+        )
+    _refuse_other_order(frame, rows, name, source)
+    return rows
+
+
+def _joined(frame: pd.DataFrame, name: str, source: Source, key: str) -> tuple[pd.DataFrame, Rows]:
+    """The lines whose key the labels have too, and their rows there."""
+    theirs, ours = _keys(frame, name, key), _keys(source.frame, source.name, key)
+    rows = ours.get_indexer(theirs)
+    if (rows < 0).all():
+        raise InputError(
+            f"{name} and {source.name} share no {key}: the first are {theirs[0]!r} and {ours[0]!r}."
+        )
+    if (rows < 0).any():
+        strangers = theirs[rows < 0]
+        log.warning(
+            f"{len(strangers):,} predictions have no label and are passed over ({key} {listed(strangers)})."
+        )
+    return frame[rows >= 0], rows[rows >= 0]
+
+
+def _keys(frame: pd.DataFrame, name: str, key: str) -> pd.Index:
+    if bare(key) not in map(bare, frame.columns):
+        raise InputError(f"{name} has no column {key!r} for --key; its columns are {listed(frame.columns)}.")
+    keys = pd.Index(frame[find_column(frame, key)].map(spell))
+    if keys.has_duplicates:
+        repeated = keys[keys.duplicated()]
+        raise InputError(
+            f"{name} has {len(keys):,} lines, of which {len(repeated):,} repeat a {key}: "
+            f"{listed(map(repr, repeated.unique()))}. --key must tell every line from every other."
+        )
+    return keys
+
+
+def _align(frame: pd.DataFrame, rows: Rows, name: str, dataset: Dataset, split: Split) -> Prediction:
+    """The predictions in the table's row order. A part that is scored must have them all."""
     values = np.full(dataset.labels.shape, np.nan)
     for position, target in enumerate(dataset.targets):
-        values[rows, position] = _values(frame, find_column(frame, f"pred_{target.name}"), target)
-    scored = np.concatenate([split.rows(part) for part in SCORED])
+        column = find_column(frame, f"pred_{target.name}")
+        values[rows, position] = _values(frame, column, target, all_classes_known=split.rule != "none")
+    parts = [part for part in SCORED if part == "test" or np.isfinite(values[split.rows(part)]).any()]
+    scored = np.concatenate([split.rows(part) for part in parts])
     lacking = scored[(np.isnan(values[scored]) & ~np.isnan(dataset.labels[scored])).any(axis=1)]
     if len(lacking):
         raise InputError(
-            f"{name}: {len(lacking):,} of the {len(scored):,} validation and test rows have no prediction "
-            f"(rows {listed(np.sort(lacking))}). Leaving hard rows out would flatter the score."
+            f"{name}: {len(lacking):,} of the {len(scored):,} {'validation and ' * (len(parts) > 1)}test rows have no "
+            f"prediction (rows {listed(np.sort(lacking))}). Leaving hard rows out would flatter the score."
         )
     return Prediction(values)
 
@@ -154,7 +235,7 @@ def _refuse_other_order(frame: pd.DataFrame, rows: Rows, name: object, source: S
                 )
 
 
-def _values(frame: pd.DataFrame, column: str, target: Target) -> np.ndarray:
+def _values(frame: pd.DataFrame, column: str, target: Target, all_classes_known: bool) -> np.ndarray:
     if target.kind == "number":
         return to_numbers(frame, column)
     levels = match_levels(frame[column], target.levels)
@@ -168,7 +249,13 @@ def _values(frame: pd.DataFrame, column: str, target: Target) -> np.ndarray:
             f"{column!r} holds only zeros and ones, and with --positive {target.name}=0 those mean the opposite as "
             "labels and as probabilities. Give probabilities of the label 0, such as 0.01 and 0.99."
         )
-    if strange.any():
+    if strange.any() and not all_classes_known and strange.mean() < 0.5:
+        others = listed(map(repr, frame[column][strange].unique()))
+        log.warning(
+            f"{strange.sum():,} rows of {column!r} name a class that no row has, and count as wrong: {others}."
+        )
+        levels = np.where(strange, len(target.levels), levels)
+    elif strange.any():
         row = int(strange.argmax())
         raise InputError(
             f"{place(frame, row)}: {frame[column].iloc[row]!r} in {column!r} is not a level of {target.name}. "

@@ -4,15 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from recombine.errors import unknown
+from recombine.files import read_json
 from recombine.page.results import MEASURE, PROBLEM, is_setting
-from recombine.scoring.measures import LOWER_IS_BETTER, headline
-from recombine.scoring.statistics import Estimate, estimate, paired_difference, pareto_front
+from recombine.scoring.bootstrap import Resampled
+from recombine.scoring.measures import LOWER_IS_BETTER, criterion, headline
+from recombine.scoring.scorecard import read_resamples
+from recombine.scoring.statistics import Estimate, Observation, Runs, difference, estimate, pareto_front
 from recombine.settings import ModelSettings
 
 Line = dict[str, Any]
@@ -25,7 +29,7 @@ PLAIN = {name: ModelSettings.model_fields[name].default for name in AXES}
 
 @dataclass(eq=False)
 class Variant:
-    """Runs that differ in their seed alone."""
+    """Runs that differ only in their seed and their fold."""
 
     label: str
     runs: list[Line]
@@ -37,13 +41,37 @@ class Variant:
     def is_on(self, name: str) -> bool:
         return self.setting(name).lower() in ("true", "1")
 
-    def by_seed(self, column: str) -> dict[int, float]:
-        return {run.get("seed", 0): run[column] for run in self.runs if column in run}
+    def scores(self, column: str) -> Runs:
+        return {
+            _turn(run): Observation(run[column], resamples.get(column))
+            for run, resamples in zip(self.runs, self._resamples, strict=True)
+            if column in run
+        }
 
     def __getitem__(self, column: str) -> Estimate:
         if column not in self._estimates:
-            self._estimates[column] = estimate(list(self.by_seed(column).values()))
+            found = MEASURE.fullmatch(column)
+            self._estimates[column] = estimate(self.scores(column), found[2] if found else "")
         return self._estimates[column]
+
+    @cached_property
+    def _resamples(self) -> list[dict[str, Resampled]]:
+        return [read_resamples(Path(run["folder"])) if "folder" in run else {} for run in self.runs]
+
+    @property
+    def resampled(self) -> bool:
+        """Whether its intervals count the test rows. Runs of the first release kept nothing to resample."""
+        return all(self._resamples)
+
+    @property
+    def seeds(self) -> int:
+        return len({seed for _, seed in map(_turn, self.runs)})
+
+    @cached_property
+    def folds(self) -> dict[int, "Variant"]:
+        """Its runs on each fold, counted from 1; without folds, all of them under 0."""
+        by_fold = grouped(sorted(self.runs, key=_turn), lambda run: _turn(run)[0])
+        return {_turn(runs[0])[0]: Variant(self.label, runs) for runs in by_fold}
 
     @property
     def oracle(self) -> bool:
@@ -51,8 +79,17 @@ class Variant:
         return self.is_on("oracle")
 
     @property
+    def leaks(self) -> bool:
+        """Whether --init or --unlabelled showed it what the test holds out."""
+        return any(spell(run.get("leak", "")).lower() in ("true", "1") for run in self.runs)
+
+    @property
+    def fair(self) -> bool:
+        return not (self.oracle or self.leaks)
+
+    @property
     def name(self) -> str:
-        return f"{self.label} (oracle)" if self.oracle else self.label
+        return self.label + " (oracle)" * self.oracle + " (leak)" * self.leaks
 
 
 @dataclass(eq=False)
@@ -70,7 +107,22 @@ class Comparison:
     def measure(self) -> str:
         lines = (run for variant in self.variants for run in variant.runs[:1])
         found = {match[2]: line[key] for line in lines for key in line if (match := MEASURE.fullmatch(key))}
-        return headline(found)
+        return (
+            headline(found) if self.setting("task") else criterion(found)
+        )  # synthetic targets share a scale
+
+    @cached_property
+    def context(self) -> list[dict[str, Any]]:
+        """For each fold one run's metrics.json, where that tells of the test rows: units, balance, trivial score."""
+        runs = [fold.runs[0] for fold in max(self.variants, key=lambda each: each.resampled).folds.values()]
+        paths = [Path(run["folder"]) / "metrics.json" for run in runs if "folder" in run]
+        found = [read_json(path) for path in paths if path.exists()]
+        return found if all("test" in metrics.get("units", {}) for metrics in found) else []
+
+    def trivial(self, measure: str | None = None) -> float:
+        """The test score of always answering the commonest class, or the mean, of training."""
+        folds = (fold["trivial"]["test"].get(measure or self.measure) for fold in self.context)
+        return float(pd.Series(folds, dtype=float).mean())
 
     @property
     def lower_is_better(self) -> bool:
@@ -83,11 +135,11 @@ class Comparison:
 
     def top(self, part: str, among: Sequence[Variant] = ()) -> Variant:
         """The best on one part. An oracle leads only where nothing else ran."""
-        return max(among or self.variants, key=lambda variant: (not variant.oracle, self.gain(variant, part)))
+        return max(among or self.variants, key=lambda variant: (variant.fair, self.gain(variant, part)))
 
     @cached_property
     def ranked(self) -> list[Variant]:
-        return sorted(self.variants, key=lambda variant: (variant.oracle, -self.gain(variant)))
+        return sorted(self.variants, key=lambda variant: (not variant.fair, -self.gain(variant)))
 
     @cached_property
     def baseline(self) -> Variant:
@@ -110,11 +162,11 @@ class Comparison:
     def difference(self, variant: Variant, rival: Variant | None = None) -> Estimate:
         """Its test score less the rival's, by default the baseline's."""
         column = f"test_{self.measure}"
-        return paired_difference(variant.by_seed(column), (rival or self.baseline).by_seed(column))
+        return difference(variant.scores(column), (rival or self.baseline).scores(column))
 
     def front(self, cost: str) -> set[Variant]:
         """The Pareto front of the test score against a cost. Oracles do not compete."""
-        fair = [variant for variant in self.variants if not variant.oracle]
+        fair = [variant for variant in self.variants if variant.fair]
         on_front = pareto_front([variant[cost].mean for variant in fair], [self.gain(v) for v in fair])
         return {variant for variant, is_on in zip(fair, on_front, strict=True) if is_on}
 
@@ -132,7 +184,8 @@ def compare_runs(results: pd.DataFrame, baseline: str | None = None) -> list[Com
     of_problem = [name for name in PROBLEM if name in varied]
     of_model = [name for name in varied if name not in PROBLEM]
     problems = grouped(lines, lambda line: line.get("problem") or _key(line, of_problem))
-    titles = _tell_apart([runs[0] for runs in problems], of_problem)
+    problems = [part for runs in problems for part in _on_equal_folds(runs, of_model)]
+    titles = _tell_apart([runs[0] for runs in problems], [*of_problem, "fold"])
     comparisons = [
         Comparison(title, _variants(runs, of_model), baseline)
         for title, runs in zip(_numbered(titles), problems, strict=True)
@@ -142,22 +195,64 @@ def compare_runs(results: pd.DataFrame, baseline: str | None = None) -> list[Com
     return comparisons
 
 
+def _on_equal_folds(runs: list[Line], settings: list[str]) -> list[list[Line]]:
+    """Folds are joined only if every variant has run on the same ones; else each is a comparison."""
+    folds = {frozenset(_turn(run)[0] for run in group) for group in _alike(runs, settings)}
+    return [runs] if len(folds) == 1 else grouped(runs, lambda run: _turn(run)[0])
+
+
+def _alike(runs: list[Line], settings: list[str]) -> list[list[Line]]:
+    """Runs with equal settings. Each fold is tuned by itself, and its size decides the default number of steps."""
+    others = [name for name in settings if name != "planned_steps"]
+    groups = []
+    for group in grouped(runs, lambda line: _key(_as_labelled(line), others)):
+        folds = grouped(group, lambda line: line.get("fold"))
+        one_length = len(folds) > 1 and all(
+            len({run.get("planned_steps") for run in fold}) == 1 for fold in folds
+        )
+        groups += [group] if one_length else grouped(group, lambda line: line.get("planned_steps"))
+    return groups
+
+
+def _unrepeated(group: list[Line]) -> list[list[Line]]:
+    """A run that was named twice is one run. Another folder with its settings and seed is a variant of its own."""
+    once = {(_turn(run), Path(run.get("folder", "")).resolve()): run for run in group}
+    by_turn = grouped(once.values(), _turn)
+    copies = [[runs[copy] for runs in by_turn if copy < len(runs)] for copy in range(max(map(len, by_turn)))]
+    if len(copies) == 1:
+        return copies
+    places = _last_parts([Path(runs[0]["folder"]).resolve() for runs in copies])
+    return [[run | {"in": place} for run in runs] for runs, place in zip(copies, places, strict=True)]
+
+
+def _last_parts(paths: list[Path]) -> list[str]:
+    """As few of their last parts as tell the paths apart."""
+    endings = (
+        ["/".join(path.parts[-count:]) for path in paths] for count in range(1, len(paths[0].parts) + 1)
+    )
+    return next((names for names in endings if len(set(names)) == len(paths)), list(map(str, paths)))
+
+
+def _turn(run: Line) -> tuple[int, int]:
+    return int(run.get("fold", 0)), int(run.get("seed", 0))
+
+
 def _variants(runs: list[Line], settings: list[str]) -> list[Variant]:
-    # A run that was named twice must not count as two seeds.
-    groups = [
-        list({run.get("seed", 0): run for run in group}.values())
-        for group in grouped(runs, lambda line: _key(line, settings))
-    ]
+    groups = [each for group in _alike(runs, settings) for each in _unrepeated(group)]
     axes = [name for name in AXES if len({_key(group[0], [name]) for group in groups} - {("",)}) > 1]
     if not axes:
         axes = ["model"] if groups[0][0].get("method", PLAIN["method"]) == PLAIN["method"] else ["method"]
     variants = []
     for family in grouped(groups, lambda group: _key(group[0], axes)):
-        details = _tell_apart([group[0] for group in family], settings)
+        details = _tell_apart([_as_labelled(group[0]) for group in family], [*settings, "in"])
         for group, detail in zip(family, details, strict=True):
             label = " ".join(filter(None, [*_key(group[0], axes), detail]))
             variants.append(Variant(label or "model", group))
     return variants
+
+
+def _as_labelled(line: Line) -> Line:
+    return line | dict.fromkeys(line.get("tuned", "").split(","), "tuned")
 
 
 def _tell_apart(lines: list[Line], settings: list[str]) -> list[str]:
@@ -172,6 +267,8 @@ def _tell_apart(lines: list[Line], settings: list[str]) -> list[str]:
 
 def _term(name: str, value: Any) -> str:
     """A switch shows by its name, and only where it is on."""
+    if name == "in" and value:
+        return f"in {value}"
     return {"None": "", "False": "", "True": name}.get(spell(value), f"{name}={spell(value)}")
 
 

@@ -36,7 +36,7 @@ def _leaders(comparisons: list[Comparison]) -> Table:
         "best on test": [variant.name for variant, _ in leaders],
         "measure": [wording.measure_name(measure) for _, measure in leaders],
         "selection": [variant.setting("selection") for variant, _ in leaders],
-        "seeds": [str(len(variant.runs)) for variant, _ in leaders],
+        "seeds": [str(variant.seeds) for variant, _ in leaders],
     }
     for part in ("valid", "test"):
         columns[part] = [

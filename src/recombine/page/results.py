@@ -15,7 +15,7 @@ from recombine.settings.layers import read_config
 COSTS = ("parameters", "steps", "seconds", "cpu_seconds")
 MEASURE = re.compile(
     r"(valid_ood|valid|test)_"
-    r"(rows|exact_match|accuracy_.+|mse|rmse|mae|r2|roc_auc|average_precision|enrichment|tasks_scored|loss)",
+    r"(rows|exact_match|accuracy_.+|mse|rmse|mae|r2|spearman|roc_auc|average_precision|enrichment|tasks_scored|loss)",
     re.DOTALL,
 )
 NO_SETTING = {
@@ -23,6 +23,9 @@ NO_SETTING = {
     "status",
     "error",
     "seed",
+    "fold",
+    "tuned",
+    "leak",
     "selection",
     "oracle",
     "folder",
@@ -36,7 +39,7 @@ RUNGS = ("c", "pair", "train_share")
 PROBLEM = tuple(
     dict.fromkeys(
         ["data", "rule", "task", *RUNGS, "targets"]
-        + [name for name in TableSettings.model_fields if name != "image_size"]
+        + [name for name in TableSettings.model_fields if name not in ("image_size", "fold")]
     )
 )
 
@@ -61,7 +64,7 @@ def run_line(folder: Path) -> dict[str, Any]:
         and (code := read_json(environment).get("code"))
     ):
         line["code"] = code  # so that two versions of one's own backbone are two variants
-    line |= {name: metrics[name] for name in ("selection", "oracle", *COSTS) if name in metrics}
+    line |= {name: metrics[name] for name in ("selection", "oracle", "leak", *COSTS) if name in metrics}
     for part in ("valid", "valid_ood", "test"):
         measures = metrics.get(part) or {}
         line |= {f"{part}_{name}": value for name, value in measures.items() if not isinstance(value, dict)}
@@ -76,7 +79,9 @@ def _settings(folder: Path) -> dict[str, Any]:
         settings = read_json(folder / "split.json").get("settings", {}) | {"model": folder.resolve().name}
     if "split" in settings:  # a file, whose own record knows the rule
         record = read_json(folder / "split.json")
-        settings |= {"rule": record["rule"]} | {k: v for k, v in record["details"].items() if k in RUNGS}
+        settings |= {"rule": record["rule"]} | {
+            k: v for k, v in record["details"].items() if k in (*RUNGS, "folds", "fold")
+        }
     return settings
 
 
@@ -95,10 +100,13 @@ def read_results(folders: Iterable[Path]) -> pd.DataFrame:
     tables = [_read_folder(folder) for folder in dict.fromkeys(folders)]
     if len(tables) == 1:
         return tables[0]
-    found = [_problems(table) for table in tables]
+    found = [each for table in tables for each in _problems(table)]
+    # The first release stored only a hash that hangs on the order of the targets, and knows no folds.
+    newer = {first: problem for first, problem, _ in found if problem}
+    keys = [(problem or newer.get(first, first), images) for first, problem, images in found]
     # Scores made without the images join the first runs on their table and split.
-    usual = {problem: images for some in reversed(found) for problem, images in reversed(some) if images}
-    problems = [problem + (images or usual.get(problem, "")) for some in found for problem, images in some]
+    usual = {problem: images for problem, images in reversed(keys) if images}
+    problems = [problem + (images or usual.get(problem, "")) for problem, images in keys]
     return pd.concat(tables, ignore_index=True).assign(problem=problems)
 
 
@@ -120,12 +128,12 @@ def _read_folder(folder: Path) -> pd.DataFrame:
     return table.assign(folder=[str(folder / "runs" / str(run)) for run in table["run"]])
 
 
-def _problems(table: pd.DataFrame) -> list[tuple[str, str]]:
-    """Each line's hashes of table and split, and of images, read from one finished run with its settings."""
+def _problems(table: pd.DataFrame) -> list[tuple[str, str, str]]:
+    """Each line's two hashes of table and split and one of images, from one finished run with its settings."""
     keys = [str(values) for values in table.reindex(columns=list(PROBLEM)).to_numpy().tolist()]
-    found: dict[str, tuple[str, str]] = {}
+    found: dict[str, tuple[str, str, str]] = {}
     for key, folder in zip(keys, table["folder"], strict=True):
         if key not in found and (path := Path(folder) / "evidence.json").exists():
             evidence = read_json(path)
-            found[key] = evidence["problem"], evidence.get("images", "")
-    return [found.get(key, (key, "")) for key in keys]
+            found[key] = evidence["problem"], evidence.get("labels_and_folds", ""), evidence.get("images", "")
+    return [found.get(key, (key, "", "")) for key in keys]

@@ -1,5 +1,6 @@
 """A results table summed up over seeds: for the terminal, and as CSV, Markdown and LaTeX."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -41,7 +42,10 @@ class Summary:
         wins = pd.Series([comparison.ranked[0].name for comparison in contests]).value_counts()
         leaders = wins.index[wins == wins.iloc[0]]
         who = f"{leaders[0]} has" if len(leaders) == 1 else f"{' and '.join(leaders[:3])} each have"
-        return f"{who} the best test score on {wins.iloc[0]:,} of {wording.counted(len(contests), 'split')}."
+        clear = sum(each.ranked[0].name in leaders and not wording.too_close(each) for each in contests)
+        splits = f"{wins.iloc[0]:,} of {wording.counted(len(contests), 'split')}"
+        doubt = f", though by a clear margin on {clear or 'none'}" * (clear < wins[leaders].sum())
+        return f"{who} the best test score on {splits}{doubt}."
 
     def __str__(self) -> str:
         blocks = [
@@ -58,7 +62,7 @@ class Summary:
             rule = " | ".join(["---"] + ["---:"] * (len(columns) - 1))
             blocks += [f"### {_markdown(comparison.title)}"] if comparison.title else []
             blocks.append("\n".join(f"| {line} |" for line in (head, rule, *body)))
-            blocks.append(_markdown(wording.caption(comparison)))
+            blocks.append(_markdown(_caption(comparison)))
         return "\n\n".join(blocks) + "\n"
 
     def latex(self) -> str:
@@ -67,7 +71,7 @@ class Summary:
         for comparison in self.comparisons:
             columns = table(comparison)
             head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in _rows(columns))
-            caption = ". ".join(filter(None, [comparison.title, wording.caption(comparison)]))
+            caption = ". ".join(filter(None, [comparison.title, _caption(comparison)]))
             lines += [r"\begin{table}", r"\centering", rf"\caption{{{_latex(caption)}}}"]
             lines += [rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}", r"\toprule", head, r"\midrule"]
             lines += [*body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
@@ -89,16 +93,21 @@ def table(comparison: Comparison) -> Table:
     columns = {"model": [variant.name for variant in variants]}
     for part, name in wording.part_names(comparison.setting("rule")).items():
         columns[name] = [wording.interval(variant[f"{part}_{measure}"], measure) for variant in variants]
+    # The RMSE of several targets would mix their units.
+    for other in {"mse": ("rmse", "spearman"), "r2": ("spearman",)}.get(measure, ()):
+        columns[wording.measure_name(other)] = [
+            wording.number(v[f"test_{other}"].mean, other) for v in variants
+        ]
     if len(variants) > 1:
         differences = [comparison.difference(variant) for variant in variants]
         columns[f"against {baseline.label}"] = [
             f"{wording.interval(difference, measure, '+')}, {verdict(difference, comparison.lower_is_better)}"
-            if variant is not baseline and difference.count > 1
+            if variant is not baseline and not math.isnan(difference.low)
             else wording.BLANK if variant is baseline else wording.interval(difference, measure, "+")
             for variant, difference in zip(variants, differences, strict=True)
         ]  # fmt: skip
-    if len({len(variant.runs) for variant in variants}) > 1:
-        columns["seeds"] = [str(len(variant.runs)) for variant in variants]
+    if len({variant.seeds for variant in variants}) > 1:
+        columns["seeds"] = [str(variant.seeds) for variant in variants]
     if len({variant.setting("selection") for variant in variants}) > 1:
         columns["selection"] = [variant.setting("selection") or wording.BLANK for variant in variants]
     columns["parameters"] = [wording.whole(variant["parameters"].mean) for variant in variants]
@@ -112,7 +121,7 @@ def _figures(comparison: Comparison) -> list[dict[str, Any]]:
     lines = []
     for variant in comparison.ranked:
         line = {"split": comparison.title, "variant": variant.label, "oracle": variant.oracle}
-        line |= {"selection": variant.setting("selection"), "seeds": len(variant.runs)}
+        line |= {"selection": variant.setting("selection"), "seeds": variant.seeds}
         line["measure"] = comparison.measure
         estimates = {part: variant[f"{part}_{comparison.measure}"] for part in ("valid", "test")}
         for name, value in (estimates | {"difference": comparison.difference(variant)}).items():
@@ -121,8 +130,15 @@ def _figures(comparison: Comparison) -> list[dict[str, Any]]:
         is_rival = variant is not comparison.baseline
         line["verdict"] = verdict(comparison.difference(variant), comparison.lower_is_better) * is_rival
         line |= {cost: variant[cost].mean for cost in COSTS}
-        lines.append(line | {f"pareto_{name}": variant in front for name, front in fronts.items()})
+        line |= {f"pareto_{name}": variant in front for name, front in fronts.items()}
+        lines.append(
+            line | {"folds": len(variant.folds), "leak": variant.leaks, "trivial": comparison.trivial()}
+        )
     return lines
+
+
+def _caption(comparison: Comparison) -> str:
+    return f"{wording.caption(comparison)} {wording.context(comparison)}".strip()
 
 
 def _rows(columns: Table) -> list[tuple[str, ...]]:

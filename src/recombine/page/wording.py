@@ -1,15 +1,18 @@
 """How scores, costs and findings are put into words, the same on the page and in the terminal."""
 
 import math
+from collections import Counter
 from typing import Any
 
 from recombine.errors import listed
 from recombine.page.comparison import Comparison, Variant
 from recombine.scoring.statistics import Estimate, verdict
+from recombine.splits.rules import VALIDATES_ON_SEEN
 
 MEASURES = {
     "exact_match": "exact match", "accuracy": "accuracy", "mse": "MSE", "rmse": "RMSE", "mae": "MAE",
-    "r2": "R²", "roc_auc": "ROC-AUC", "average_precision": "average precision", "enrichment": "enrichment",
+    "r2": "R²", "spearman": "rank correlation",
+    "roc_auc": "ROC-AUC", "average_precision": "average precision", "enrichment": "enrichment",
 }  # fmt: skip
 HELD_OUT = {
     **dict.fromkeys(["orthotopic", "pairwise", "combinations"], "unseen combinations"),
@@ -19,8 +22,6 @@ HELD_OUT = {
     "group": "unseen groups",
     "time": "the latest rows",
 }
-# Under these rules validation is drawn from the training combinations.
-VALIDATES_ON_SEEN = ("orthotopic", "pairwise", "interpolation", "extrapolation")
 BLANK = "-"
 
 
@@ -34,7 +35,7 @@ def number(value: float | None, measure: str, sign: str = "") -> str:
         return BLANK
     if is_share(measure):
         return f"{100 * value:{sign}.1f}"
-    if measure in ("roc_auc", "average_precision", "r2"):
+    if measure in ("roc_auc", "average_precision", "r2", "spearman"):
         return f"{value:{sign}.3f}"
     return f"{value:{sign},.0f}" if abs(value) >= 99.95 else f"{value:{sign}#.3g}"
 
@@ -45,8 +46,13 @@ def score(value: float | None, measure: str) -> str:
 
 
 def interval(value: Estimate, measure: str, sign: str = "") -> str:
+    """A score's interval may be lopsided, so its ends are given. That of a difference, with `sign`, never is."""
     mean = number(value.mean, measure, sign)
-    return f"{mean} ± {number(value.margin, measure)}" if value.count > 1 else mean
+    if math.isnan(value.low):
+        return mean
+    if sign:
+        return f"{mean} ± {number(value.margin, measure)}"
+    return f"{mean} [{number(value.low, measure)}, {number(value.high, measure)}]"
 
 
 def whole(value: float) -> str:
@@ -84,11 +90,16 @@ def answer(comparison: Comparison) -> str:
     if math.isnan(test):
         return f"The test rows give {best.name} no {name} to report."
     result = f"{score(test, measure)} {name}" if is_share(measure) else f"{name} {score(test, measure)}"
+    if best.resampled and not math.isnan((found := best[f"test_{measure}"]).low):
+        result += f" ({number(found.low, measure)} to {number(found.high, measure)})"
     if tied := [
         each.name for each in comparison.ranked[1:] if comparison.gain(each) == comparison.gain(best)
     ]:
         return f"{best.name} ties with {listed(tied, 3)} on {where}, at {result}."
-    if len(comparison.variants) > 1:
+    if close := too_close(comparison):
+        sentence = f"No clear difference between {best.name} and {listed(close, 3)} on {where}. "
+        sentence += f"{best.name} has {result}"
+    elif len(comparison.variants) > 1:
         sentence = f"{best.name} does best on {where}, with {result}"
     else:
         sentence = f"{best.name} reaches {result} on {where}"
@@ -102,17 +113,79 @@ def answer(comparison: Comparison) -> str:
     return f"{sentence}, against {score(valid, measure)} on {seen}."
 
 
+def too_close(comparison: Comparison) -> list[str]:
+    """The fair rivals that the leader does not clearly beat."""
+    best, *others = comparison.ranked
+    differences = {each.name: comparison.difference(best, each) for each in others if each.fair}
+    return [name for name, each in differences.items() if each.low <= 0 <= each.high]
+
+
+def context(comparison: Comparison) -> str:
+    """What the headline is a score of, and what it must beat."""
+    if not (folds := comparison.context):
+        return ""
+    best, measure = comparison.ranked[0], comparison.measure
+    sentences = [f"{'The folds test' if len(folds) > 1 else 'The test has'} {size_of_test(folds)}."]
+    if balance := class_balance(folds):
+        sentences.append(balance)
+    if not math.isnan(mean := comparison.trivial()):
+        numeric = measure in ("mse", "r2")
+        sentence = f"Always answering {'the mean' if numeric else 'the commonest class'} gives "
+        sentence += f"{measure_name(measure)} {score(mean, measure)}"
+        sentences.append(
+            sentence + f", RMSE {number(comparison.trivial('rmse'), 'rmse')}" * (measure == "mse") + "."
+        )
+    scores = [found.mean for fold in best.folds.values() if (found := fold[f"test_{measure}"]).count]
+    if len(scores) > 1:
+        lowest, highest = score(min(scores), measure), score(max(scores), measure)
+        sentences.append(f"One fold alone gives {best.name} from {lowest} to {highest}.")
+    return " ".join(sentences)
+
+
+def size_of_test(folds: list[dict[str, Any]]) -> str:
+    """Of the metrics of one run on each fold: '1,320 rows in 33 combinations'."""
+    units = [fold["units"]["test"] for fold in folds]
+    counts = {units[0]["unit"]: sum(each["count"] for each in units)}
+    counts["combination"] = sum(each.get("combinations", 0) for each in units)
+    within = " and ".join(counted(count, noun) for noun, count in counts.items() if count and noun != "row")
+    return counted(sum(fold["test"]["rows"] for fold in folds), "row") + f" in {within}" * bool(within)
+
+
+def class_balance(folds: list[dict[str, Any]]) -> str:
+    """For the target whose test rows are most lopsided: a yes/no's positives, or the commonest class, by part."""
+    totals: dict[str, dict[str, Counter[str]]] = {}
+    for fold in folds:
+        for part, targets in fold["balance"].items():
+            for target, counts in targets.items():
+                totals.setdefault(target, {}).setdefault(part, Counter()).update(counts)
+    totals = {target: parts for target, parts in totals.items() if parts["test"].total()}
+    if not totals:
+        return ""
+    target = max(totals, key=lambda name: max(totals[name]["test"].values()) / totals[name]["test"].total())
+    test = totals[target]["test"]
+    level = list(test)[-1] if target in folds[0]["test"].get("by_target", {}) else test.most_common(1)[0][0]
+    shares = [
+        f"{counts[level] / counts.total():.0%} of {part.replace('_', '-')}"
+        for part, counts in totals[target].items()
+        if counts.total()
+    ]
+    return f"{target} is {level} in {', '.join(shares)} ({counted(test[level], 'row')})."
+
+
 def grounds(comparison: Comparison) -> str:
     """How far the answer can be trusted."""
     best, *others = comparison.ranked
     if not others:
-        return "One run says nothing of the spread over seeds." if len(best.runs) == 1 else ""
+        alone = " One seed says nothing of the spread over seeds." * (
+            best.seeds == 1 and "seed" in best.runs[0]
+        )
+        return (context(comparison) + alone).strip()
     rivals = [each for each in dict.fromkeys([others[0], comparison.baseline]) if each is not best]
     sentences = [_against(comparison, best, rival) for rival in rivals]
     sentences.append("The ranking is by mean test score, which flatters the leader a little.")
     if comparison.gain(chosen := comparison.top("valid"), "valid") > comparison.gain(best, "valid"):
         sentences.append(f"Validation alone would choose {chosen.name}.")
-    return " ".join(sentences)
+    return " ".join([context(comparison), *sentences]).strip()
 
 
 def _against(comparison: Comparison, variant: Variant, rival: Variant) -> str:
@@ -125,15 +198,30 @@ def _against(comparison: Comparison, variant: Variant, rival: Variant) -> str:
 def caption(comparison: Comparison) -> str:
     """What every table must say: the measure, the seeds and the selection rule."""
     variants, measure = comparison.variants, comparison.measure
-    fewest, most = (pick(len(variant.runs) for variant in variants) for pick in (min, max))
+    fewest, most = (pick(variant.seeds for variant in variants) for pick in (min, max))
     seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
     rules = ", ".join(dict.fromkeys(variant.setting("selection") or "not recorded" for variant in variants))
     text = f"Scores are {measure_name(measure)}{' in percent' * is_share(measure)}"
     text += f"{' (lower is better)' * comparison.lower_is_better}; {seeds}"
-    text += f"{', mean ± 95% interval' * (most > 1)}. Selection: {rules}."
+    folds = len(variants[0].folds)
+    text += f"{f' on each of {folds} folds' * (folds > 1)}. {_covered(comparison, most, folds)}Selection: {rules}."
+    if any(variant.leaks for variant in variants):
+        text += (
+            " A run marked leak saw what the test holds out, by --init or --unlabelled, and is no fair rival."
+        )
     if any(variant.oracle for variant in variants):
         text += " An oracle saw test scores or the true factors, and is no fair rival."
     return text
+
+
+def _covered(comparison: Comparison, seeds: int, folds: int) -> str:
+    repeats = [name for name, count in (("seeds", seeds), ("folds", folds)) if count > 1]
+    if not (comparison.context and all(variant.resampled for variant in comparison.variants)):
+        older = "Where a run kept no resamples, the 95% interval covers only the seeds, not the test rows. "
+        return older * bool(repeats or comparison.context)
+    draw = f"which {comparison.context[0]['units']['test']['unit']}s were tested"
+    covered = " and ".join([draw, *(f"the spread over {name}" for name in repeats)])
+    return f"95% intervals cover {covered}{', but not the luck of training' * (not repeats)}. "
 
 
 def describe_rule(rule: str, details: dict[str, Any]) -> str:
@@ -145,4 +233,6 @@ def describe_rule(rule: str, details: dict[str, Any]) -> str:
         return f"Pairwise split: a row is in the test if {' and '.join(details['pair'])} are both hard."
     if rule == "combinations":
         return f"{100 * details['train_share']:g}% of the combinations are seen, in training or validation."
+    if rule == "none":
+        return "There is no split: every row is a test row."
     return f"Split by the {rule} rule." if rule != "file" else "The split came from a file."

@@ -38,6 +38,12 @@ def headline(measures: Measures) -> str:
     return next((name for name in ("exact_match", "roc_auc", "mse") if name in measures), "loss")
 
 
+def criterion(measures: Measures) -> str:
+    """The measure that ranks models. The MSE of several targets would be that of the one in the largest units."""
+    name = headline(measures)
+    return "r2" if name == "mse" and measures.get("tasks_scored", 1) > 1 and "r2" in measures else name
+
+
 def correct(targets: Sequence[Target], labels: Values, predicted: Values) -> Values:
     """1 where a class or a yes/no target is right, 0 where it is wrong, NaN for blanks and numbers."""
     kinds = np.array([target.kind for target in targets])
@@ -66,20 +72,32 @@ def _ranking(truth: Values, probability: Values) -> dict[str, float]:
     return {
         "roc_auc": float(roc_auc_score(truth, probability)),
         "average_precision": float(average_precision_score(truth, probability)),
-        "enrichment": _enrichment(truth, probability),
+        "enrichment": float(np.average(truth, weights=top_places(probability)) / truth.mean()),
     }
 
 
-def _enrichment(truth: Values, probability: Values) -> float:
-    """How many times richer in positives the top 1% is than the whole. Ties at the cut share its places."""
-    places = int(np.ceil(ENRICHMENT_TOP * len(truth)))
+def top_places(probability: Values) -> Values:
+    """Each row's share of a place among the top 1%. Ties at the cut share its places."""
+    places = int(np.ceil(ENRICHMENT_TOP * len(probability)))
     cut = np.sort(probability)[-places]
-    above = probability > cut
-    found = truth[above].sum() + (places - above.sum()) * truth[probability == cut].mean()
-    return float(found / places / truth.mean())
+    above, tied = probability > cut, probability == cut
+    return above + tied * (places - above.sum()) / tied.sum()
+
+
+def ranks(values: Values) -> Values:
+    """Ranks about their mean; equal values share theirs."""
+    _, position, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (sizes.cumsum() - sizes / 2)[position] - len(values) / 2
 
 
 def _errors(truth: Values, guess: Values) -> dict[str, float]:
     mse = float(np.mean((truth - guess) ** 2))
     errors = {"mse": mse, "rmse": mse**0.5, "mae": float(np.mean(np.abs(truth - guess)))}
-    return errors | {"r2": 1 - mse / float(truth.var())} if np.ptp(truth) and truth.var() else errors
+    if not (np.ptp(truth) and truth.var()):
+        return errors
+    # One answer for every row ranks nothing, and scores 0.
+    a, b = ranks(truth), ranks(guess)
+    return errors | {
+        "r2": 1 - mse / float(truth.var()),
+        "spearman": float(a @ b / (np.sqrt((a @ a) * (b @ b)) or 1)),
+    }

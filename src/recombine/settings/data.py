@@ -64,7 +64,13 @@ class SplitSettings(Group):
         "Thresholds change with c as in the paper, or stay at those of c=1 so that the rungs nest.",
     )
     pair: Names | None = setting(None, "Pairwise: the two factors whose corner is held out.")
-    by: str | None = setting(None, "Group and time: the column that holds the groups or the dates.")
+    by: str | None = setting(
+        None, "A column whose groups each stay on one side, under any rule. For the time rule, the dates."
+    )
+    folds: int | None = setting(
+        None, "Make this many splits, which between them test all they can.", ge=2, le=1000
+    )
+    fold: int | None = setting(None, "Use only this one of the folds, counted from 1.", ge=1)
     test_share: float | None = setting(None, "Share of rows to test on. Default: by rule.", gt=0, lt=1)
     train_share: float = setting(0.2, "Combinations: the share of them that is seen (alpha).", gt=0, lt=1)
     valid_share: float = setting(0.1, "Share of the rows outside test that validate.", gt=0, lt=1)

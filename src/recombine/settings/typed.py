@@ -77,7 +77,9 @@ class SplitKeywords(TypedDict, total=False):
     pair: str | Sequence[str] | None
     """Pairwise: the two factors whose corner is held out."""
     by: str | None
-    """Group and time: the column that holds the groups or the dates."""
+    """A column whose groups each stay on one side, under any rule. For the time rule, the dates."""
+    fold: int | None
+    """Use only this one of the folds, counted from 1."""
     test_share: float | None
     """Share of rows to test on. Default: by rule."""
     train_share: float | None
@@ -220,12 +222,22 @@ class MachineKeywords(TypedDict, total=False):
     """Write the run's report.html."""
 
 
-class TableKeywords(DataKeywords, SplitKeywords, total=False):
+class SingleKeywords(DataKeywords, SplitKeywords, total=False):
     c: int | None
     """Orthotopic: a row trains if at most this many of its levels are hard."""
 
 
+class TableKeywords(SingleKeywords, total=False):
+    folds: int | None
+    """Make this many splits, which between them test all they can."""
+
+
 class PartKeywords(TableKeywords, total=False):
+    split: PathLike | SplitLike | None
+    """A split.csv to use instead of a rule."""
+
+
+class FoldKeywords(SingleKeywords, total=False):
     split: PathLike | SplitLike | None
     """A split.csv to use instead of a rule."""
 
@@ -237,6 +249,8 @@ class FitKeywords(ModelKeywords, TrainingKeywords, GenerationKeywords, MachineKe
 class RunKeywords(DataKeywords, SplitKeywords, PresetKeywords, RefitKeywords, FitKeywords, total=False):
     split: PathLike | SplitLike | None
     """A split.csv to use instead of a rule."""
+    folds: int | None
+    """Make this many splits, which between them test all they can."""
     backbone: str | None
     """mlp, cnn4, resnet-small, resnet18, timm:NAME, gcn, gin, gcn-virtual, gin-virtual, or your own
     package.module:factory."""

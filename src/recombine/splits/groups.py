@@ -1,5 +1,7 @@
 """Holding out rows at random: alone, by combination, or by a column's groups; and the latest rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ from recombine.errors import InputError
 from recombine.labels.levels import blank_note, level_key
 from recombine.settings import SplitSettings
 from recombine.splits.grid import combination_ids, require_factors, share_of, with_validation
+from recombine.splits.partition import group_folds
 from recombine.splits.split import Part, Parts, Split
 from recombine.tables import find_column
 from recombine.tables.cells import distinct
@@ -17,55 +20,102 @@ from recombine.tables.dates import to_moments
 TEST_SHARE = 0.2
 
 
-def random(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+def random(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> list[Split]:
     """The in-distribution control."""
-    test = rng.permutation(len(rows)) < share_of(len(rows), settings.test_share or TEST_SHARE)
-    return Split(with_validation(test, dataset.codes[rows], settings.valid_share, rng), "random")
+    if settings.by and settings.edition > 1:
+        return [replace(split, rule="random") for split in group(dataset, rows, settings, rng)]
+    if settings.folds:
+        store = dataset.source.store
+        alike = store.identities(rows) if store and dataset.kind.joins_repeats else rows
+        folds = group_folds(alike, "row", settings.folds, settings.test_share, settings.valid_share, rng)
+        tests = [parts == Part.TEST for parts in folds]
+    else:
+        tests = [rng.permutation(len(rows)) < share_of(len(rows), settings.test_share or TEST_SHARE)]
+    return [
+        Split(with_validation(test, dataset.codes[rows], settings.valid_share, rng), "random")
+        for test in tests
+    ]
 
 
-def combinations(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+def combinations(
+    dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator
+) -> list[Split]:
     """See a random share of the combinations (Ren et al. 2023); validate on whole ones of those."""
     require_factors(dataset, "The combinations rule")
     ids = combination_ids(dataset.codes[rows])
-    count = int(ids.max()) + 1
+    count, folds = int(ids.max()) + 1, settings.folds or 1
     share = 1 - settings.test_share if settings.test_share else settings.train_share
     seen = share_of(count, share)
     trained = seen - share_of(seen, settings.valid_share)
-    parts = np.digitize(rng.permutation(count)[ids], [trained, seen])
+    places, parts = rng.permutation(count)[ids], np.array([Part.TRAIN, Part.VALID, Part.TEST], np.int8)
     details = {"train_share": share, "combinations": count}
-    return Split(np.array([Part.TRAIN, Part.VALID, Part.TEST], np.int8)[parts], "combinations", details)
+    return [
+        Split(
+            parts[np.digitize((places + fold * count // folds) % count, [trained, seen])],
+            "combinations",
+            dict(details),
+        )
+        for fold in range(folds)
+    ]
 
 
-def group(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+def group(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> list[Split]:
     """Keep each group of a column, such as one object or one video, on one side."""
     cells = _cells(dataset, rows, settings, "group")
-    codes, spellings = distinct(cells)
-    ids, names = pd.factorize(np.array([level_key(text) if text else None for text in spellings], object))
-    ranks = np.where(ids < 0, np.nan, rng.permutation(len(names) + 1)[ids])[codes]
-    details = {"by": cells.name, "groups": len(names)}
-    return Split(_in_order(ranks, settings), "group", details, _blanks(cells))
+    ids = group_ids(cells)
+    count = int(ids.max()) + 1
+    if settings.folds:
+        folds = np.full((settings.folds, len(rows)), Part.UNUSED, np.int8)
+        folds[:, ids >= 0] = group_folds(
+            ids[ids >= 0], "group", settings.folds, settings.test_share, settings.valid_share, rng
+        )
+    else:
+        ranks = np.where(ids < 0, np.nan, rng.permutation(count + 1)[ids])
+        folds = _in_order(ranks, settings.test_share or TEST_SHARE, settings)[None]
+    return [Split(parts, "group", {"by": cells.name, "groups": count}, blanks(cells)) for parts in folds]
 
 
-def time(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
-    """Test on the latest rows and validate on those just before. Equal times stay together."""
+def time(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> list[Split]:
+    """Test on the latest rows and validate on those just before. Equal times stay together.
+
+    Each earlier fold ends where the next one's test begins, so no fold learns from its future.
+    """
     cells = _cells(dataset, rows, settings, "time")
-    ranks = to_moments(dataset.source.frame, cells)
-    return Split(_in_order(ranks, settings), "time", {"by": cells.name}, _blanks(cells))
+    ranks, folds = to_moments(dataset.source.frame, cells), settings.folds or 1
+    share = settings.test_share or (1 / (folds + 1) if settings.folds else TEST_SHARE)
+    if folds * share >= 1:
+        raise InputError(f"{folds} folds that each test {share:.0%} of the rows leave no past to train on.")
+    splits: list[Split] = []
+    for later in range(folds):
+        parts = _in_order(ranks, share / (1 - later * share), settings)
+        splits.insert(0, Split(parts, "time", {"by": cells.name}, blanks(cells)))
+        ranks = np.where(parts == Part.TEST, np.nan, ranks)
+    return splits
+
+
+def group_cells(dataset: Dataset, by: str) -> pd.Series:
+    frame = dataset.source.frame
+    return frame[find_column(frame, by)].astype("string").fillna("").str.strip()
+
+
+def group_ids(cells: pd.Series) -> NDArray[np.int64]:
+    """Numbered from 0, however they are spelt; a blank is -1."""
+    codes, spellings = distinct(cells)
+    return pd.factorize(np.array([level_key(text) if text else None for text in spellings], object))[0][codes]
 
 
 def _cells(dataset: Dataset, rows: Rows, settings: SplitSettings, rule: str) -> pd.Series:
     if settings.by is None:
         raise InputError(f"The {rule} rule needs a column: name it with --by.")
-    frame = dataset.source.frame
-    return frame[find_column(frame, settings.by)].iloc[rows].astype("string").fillna("").str.strip()
+    return group_cells(dataset, settings.by).iloc[rows]
 
 
-def _blanks(cells: pd.Series) -> list[str]:
+def blanks(cells: pd.Series) -> list[str]:
     blank = cells.index[cells == ""].to_numpy()
     return [blank_note(str(cells.name), blank, len(cells))] if len(blank) else []
 
 
-def _in_order(ranks: NDArray[np.float64], settings: SplitSettings) -> Parts:
+def _in_order(ranks: NDArray[np.float64], test_share: float, settings: SplitSettings) -> Parts:
     """Cut the rows, by rank, into train, valid and test; never between equal ranks. NaN is unused."""
     known = ~np.isnan(ranks)
     _, position, sizes = np.unique(ranks[known], return_inverse=True, return_counts=True)
@@ -74,7 +124,7 @@ def _in_order(ranks: NDArray[np.float64], settings: SplitSettings) -> Parts:
             f"Column {settings.by!r} has {len(sizes)} different values; train, valid and test need one each."
         )
     filled = np.cumsum(sizes) / sizes.sum()
-    seen = 1 - (settings.test_share or TEST_SHARE)
+    seen = 1 - test_share
     first_test = np.clip(np.abs(filled - seen).argmin() + 1, 2, len(sizes) - 1)
     first_valid = np.clip(np.abs(filled - seen * (1 - settings.valid_share)).argmin() + 1, 1, first_test - 1)
     parts = np.full(len(ranks), Part.UNUSED, np.int8)

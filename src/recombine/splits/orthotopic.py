@@ -1,6 +1,8 @@
 """Holding out the rows in which hard levels meet (Camposampiero et al. 2025)."""
 
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,11 +11,13 @@ from recombine.core import Dataset, Factor, Rows
 from recombine.errors import InputError, listed, unknown
 from recombine.labels.levels import match_levels
 from recombine.settings import SplitSettings
+from recombine.splits import hard_levels
 from recombine.splits import thresholds as choose
 from recombine.splits.grid import Codes, Mask, find_factor, require_factors, with_validation
 from recombine.splits.split import Part, Split
 
 TEST_SHARE = 0.4
+PAIRWISE_SHARE = 0.1
 
 
 def held_out(codes: Codes, thresholds: Sequence[int], c: int) -> Mask:
@@ -24,7 +28,9 @@ def held_out(codes: Codes, thresholds: Sequence[int], c: int) -> Mask:
     return hardness > c
 
 
-def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+def orthotopic(
+    dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator
+) -> list[Split]:
     factors, c = dataset.factors, settings.c
     require_factors(dataset, "The orthotopic rule")
     if c >= len(factors):
@@ -42,10 +48,10 @@ def orthotopic(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.ra
             grid.fill([min(published[factor.name], len(factor.levels)) for factor in factors])
         else:
             grid.balance(rung, settings.test_share or TEST_SHARE)
-    return grid.split("orthotopic", c, codes, rng)
+    return [fold.split("orthotopic", c, codes, rng) for fold in grid.folds(c, rng)]
 
 
-def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> list[Split]:
     require_factors(dataset, "The pairwise rule", 2)
     names = [factor.name for factor in dataset.factors]
     columns = [find_factor(dataset.factors, name) for name in settings.pair or names]
@@ -64,22 +70,25 @@ def pairwise(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.rand
     grid = _Grid(factors, dataset.codes[rows][:, columns], settings.model_copy(update=narrowed))
     if not grid.complete(1):
         if settings.test_share or settings.keep_levels:
-            grid.balance(1, settings.test_share or 0.1)
+            grid.balance(1, settings.test_share or PAIRWISE_SHARE)
         else:
             grid.fill(choose.corner([len(factor.levels) for factor in factors]))
-    split = grid.split("pairwise", 1, dataset.codes[rows], rng)
-    split.details["pair"] = [factor.name for factor in factors]
-    return split
+    splits = [fold.split("pairwise", 1, dataset.codes[rows], rng) for fold in grid.folds(1, rng)]
+    for split in splits:
+        split.details["pair"] = [factor.name for factor in factors]
+    return splits
 
 
 class _Grid:
-    """Factors and their thresholds. Levels named by --hard move to the end, so a threshold covers them too."""
+    """Factors and their thresholds. Hard levels that are not the last move there, so a threshold covers them too."""
 
     def __init__(self, factors: list[Factor], codes: Codes, settings: SplitSettings) -> None:
-        self.factors, self.codes, self.settings = factors, codes, settings
+        self.factors, self.own, self.codes, self.settings = factors, codes, codes, settings
         self.levels = [list(factor.levels) for factor in factors]
         self.thresholds = [len(levels) for levels in self.levels]
         self.given: list[int] = []
+        self.notes: list[str] = []
+        self.reordered = False
         if settings.thresholds is not None:
             _check(settings.thresholds, factors)
             self.thresholds, self.given = list(settings.thresholds), list(range(len(factors)))
@@ -91,12 +100,28 @@ class _Grid:
         hard = match_levels(pd.Series(values), factor.levels)
         if (hard < 0).any():
             raise unknown(f"level of {factor.name}", values[hard.argmin()], factor.levels)
-        order = np.argsort(np.isin(np.arange(len(factor.levels)), hard), kind="stable")
-        self.codes = self.codes.copy()
-        self.codes[:, column] = np.argsort(order)[self.codes[:, column]]
-        self.levels[column] = [factor.levels[position] for position in order]
-        self.thresholds[column] = len(order) - len(set(hard))
+        choice = self.choice()
+        choice[column] = np.isin(np.arange(len(factor.levels)), hard)
+        self._adopt(choice)
         self.given.append(column)
+
+    def choice(self) -> hard_levels.Choice:
+        """The hard levels, in the factors' own order."""
+        return [
+            np.isin(factor.levels, levels[threshold:])
+            for factor, levels, threshold in zip(self.factors, self.levels, self.thresholds, strict=True)
+        ]
+
+    def _adopt(self, choice: hard_levels.Choice) -> Self:
+        orders = [np.argsort(hard, kind="stable") for hard in choice]
+        self.codes = np.stack(
+            [np.argsort(o)[column] for o, column in zip(orders, self.own.T, strict=True)], axis=1
+        )
+        self.levels = [
+            [f.levels[level] for level in order] for f, order in zip(self.factors, orders, strict=True)
+        ]
+        self.thresholds, self.reordered = [int((~hard).sum()) for hard in choice], True
+        return self
 
     def complete(self, c: int) -> bool:
         """Whether the user named hard levels in enough factors to hold something out."""
@@ -106,7 +131,42 @@ class _Grid:
         self.thresholds = [self.thresholds[i] if i in self.given else t for i, t in enumerate(thresholds)]
 
     def balance(self, c: int, share: float) -> None:
+        """By thresholds, where they come near the share; else by whichever levels do."""
+        start = self.choice()
         self.thresholds = choose.balanced(self.codes, self.thresholds, c, share, self.given)
+        reached, tolerance = held_out(self.codes, self.thresholds, c).mean(), share / 4 + 0.01
+        # A share that nobody asked for is mended only where it is far off, and never by making "no" the hard level.
+        yes_or_no = all(len(levels) == 2 for levels in self.levels)
+        will_do = (
+            not self.settings.test_share and (share / 4 < reached or yes_or_no) and reached < 1.5 * share
+        )
+        if self.settings.edition == 1 or will_do or abs(reached - share) <= tolerance:
+            return
+        for choice in hard_levels.reaching(self.own, start, c, share, self.given):
+            found = (hard_levels.hardness(self.own, choice) > c).mean()
+            if found and abs(found - share) < abs(reached - share) - 0.01:
+                self._adopt(choice)
+                reached = found
+            if abs(reached - share) <= tolerance / 2:
+                break
+        if reached and abs(reached - share) > tolerance:
+            why = "the factors have too few levels to come nearer"
+            if c and reached < share:
+                why = (
+                    "one more hard level would hold out far more, or leave some level without a training row"
+                )
+            self.notes.append(
+                f"{reached:.1%} of the rows are held out at c={c}, not {share:.0%}: {why}. "
+                "--rule combinations can hold out any share."
+            )
+
+    def folds(self, c: int, rng: np.random.Generator) -> list[Self]:
+        """Itself, and with --folds others like it, with other levels hard."""
+        if not self.settings.folds:
+            return [self]
+        ordered = [factor.ordered for factor in self.factors]
+        choices = hard_levels.rotated(self.own, self.choice(), ordered, c, self.settings.folds, rng)
+        return [self, *(copy(self)._adopt(choice) for choice in choices[1:])]
 
     def split(self, rule: str, c: int, all_codes: Codes, rng: np.random.Generator) -> Split:
         test = held_out(self.codes, self.thresholds, c)
@@ -119,9 +179,9 @@ class _Grid:
         names = [factor.name for factor in self.factors]
         hard = {name: levels[t:] for name, levels, t in zip(names, self.levels, self.thresholds, strict=True)}
         details = {"c": c, "hard": hard}
-        if not self.settings.hard:
+        if not self.reordered:
             details["thresholds"] = self.thresholds
-        return Split(parts, rule, details)
+        return Split(parts, rule, details, list(self.notes))
 
 
 def _check(thresholds: list[int], factors: list[Factor]) -> None:

@@ -1,6 +1,7 @@
 """From settings to a checked split."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from recombine.inputs.images.files import FileStore
 from recombine.settings import SplitSettings, TableSettings
 from recombine.settings.base import flag
 from recombine.splits import groups, levels, molecules, orthotopic
+from recombine.splits.apart import keep_apart
+from recombine.splits.coverage import label_folds
 from recombine.splits.grid import (
     combination_ids,
     give_back_lost_levels,
@@ -22,19 +25,21 @@ from recombine.splits.sample import sample
 from recombine.splits.split import PARTS, Part, Parts, Split
 from recombine.splits.storage import own_parts, read_split
 
-# A rule is handed the rows that take part, and returns a split of those alone.
-Rule = Callable[[Dataset, Rows, SplitSettings, np.random.Generator], Split]
+# A rule is handed the rows that take part, and returns a split of those alone: with --folds, that many.
+Rule = Callable[[Dataset, Rows, SplitSettings, np.random.Generator], list[Split]]
 RANDOM_OOD_SHARE = 0.02
 
 
-def official(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> Split:
+def official(dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator) -> list[Split]:
     """The split that the set's makers published."""
     if dataset.source.official is None:
         raise InputError(f"{dataset.source.name} comes with no official split. Choose another --rule.")
+    if settings.folds:
+        raise InputError("There is only 1 official split, so it has no --folds. Choose another --rule.")
     parts = np.full(len(dataset), Part.UNUSED, np.int8)
     for part, members in dataset.source.official.items():
         parts[members] = PARTS.index(part)
-    return Split(parts[rows], "official")
+    return [Split(parts[rows], "official")]
 
 
 RULES: dict[str, Rule] = {
@@ -53,9 +58,11 @@ RULES: dict[str, Rule] = {
 }
 # These keep the copies of a molecule together by themselves. An official split is not ours to change.
 KEEP_REPEATS_TOGETHER = ("scaffold", "scaffold-half", "cluster")
+# These read --by themselves; and these validate on rows like those that train.
+READ_GROUPS = ("random", "group", "time")
+VALIDATES_ON_SEEN = ("orthotopic", "pairwise", "interpolation", "extrapolation")
 # Settings that only some rules read. A warning and no error, since a study may share them among rules.
 READ_BY = {
-    "by": ("group", "time"),
     "pair": ("pairwise",),
     "thresholds": ("orthotopic", "pairwise"),
     "hard": ("orthotopic", "pairwise"),
@@ -63,49 +70,103 @@ READ_BY = {
 }
 
 
-def default_rule(dataset: Dataset, task: str | None = None) -> str:
+def default_rule(dataset: Dataset, task: str | None = None, folds: int | None = None) -> str:
+    if folds and dataset.source.official:  # there is only one of that
+        dataset = replace(dataset, source=replace(dataset.source, official=None))
     return "combinations" if task else dataset.kind.default_rule(dataset)
 
 
 def make_split(dataset: Dataset, settings: TableSettings) -> Split:
-    """The split that the settings name: read from their file, or made by their rule."""
+    """The one split that the settings name."""
+    if settings.folds and not settings.fold:
+        raise InputError(
+            f"--folds makes {settings.folds} splits. Pick one with --fold, or let `recombine compare` train on each."
+        )
+    return make_splits(dataset, settings)[0]
+
+
+def make_splits(dataset: Dataset, settings: TableSettings) -> list[Split]:
+    """The splits that the settings name: read from their file, or made by their rule."""
+    if settings.fold and settings.fold > (settings.folds or 0):
+        raise InputError(f"--fold {settings.fold} needs --folds, and at least that many of them.")
     if settings.split:
-        split = read_split(Path(settings.split), dataset)
-        split.parts[~dataset.usable] = Part.UNUSED
+        if settings.folds:
+            raise InputError("--split names one split, so it has no --folds. Drop one of the two.")
+        splits = [read_split(Path(settings.split), dataset)]
+        splits[0].parts[~dataset.usable] = Part.UNUSED
     else:
-        split = _by_rule(dataset, settings.rule or default_rule(dataset, settings.task), settings)
-        if own := own_parts(dataset.source.frame):
+        splits = _by_rule(
+            dataset, settings.rule or default_rule(dataset, settings.task, settings.folds), settings
+        )
+        splits = [splits[settings.fold - 1]] if settings.fold else splits
+    own = not settings.split and own_parts(dataset.source.frame)
+    for split in splits:
+        _refuse_empty_side(split, settings)
+        if own:
             split.notes.append(
                 f"The {split.rule} rule passes over your own parts in {own!r}. "
                 "To use them, name the data as --split too."
             )
-    _refuse_empty_side(split)
-    split.notes += _notes_on_shared_files(dataset, split)
-    split.notes += [*_notes_on_unseen_levels(dataset, split), *_notes_on_one_sided_targets(dataset, split)]
-    for note in split.notes:
+        split.notes += _notes_on_shared_files(dataset, split)
+        split.notes += [
+            *_notes_on_unseen_levels(dataset, split),
+            *_notes_on_one_sided_targets(dataset, split),
+        ]
+    for note in dict.fromkeys(note for split in splits for note in split.notes):
         log.warning(note)
-    return split
+    return splits
 
 
-def _by_rule(dataset: Dataset, rule: str, settings: SplitSettings) -> Split:
+def _by_rule(dataset: Dataset, rule: str, settings: SplitSettings) -> list[Split]:
     if settings.valid_ood == "nested" and rule not in ("orthotopic", "pairwise"):
         raise InputError(f"--valid-ood nested needs the orthotopic or pairwise rule, not {rule}. Use random.")
-    for name, rules in READ_BY.items():
+    read_by = READ_BY | ({"by": ("group", "time")} if settings.edition == 1 else {})
+    for name, rules in read_by.items():
         if rule not in rules and getattr(settings, name) != SplitSettings.model_fields[name].default:
             log.warning(f"The {rule} rule ignores {flag(name)}; it is for --rule {' or '.join(rules)}.")
     rows = sample(dataset, settings)
     rng = np.random.default_rng(settings.split_seed)
-    split = RULES[rule](dataset, rows, settings, rng)
+    splits = RULES[rule](dataset, rows, settings, rng)
+    for split in splits:
+        _finish(split, dataset, rows, settings, rng)
+    if settings.folds:
+        label_folds(dataset, rows, splits)
+    return splits
+
+
+def _finish(
+    split: Split, dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator
+) -> None:
+    """From a rule's parts for `rows` to those of the whole table."""
+    rule, plain = split.rule, settings.valid_ood == "none"
     if settings.valid_ood == "random":
         require_factors(dataset, "--valid-ood")
         _hold_random_combinations(split.parts, dataset.codes[rows], rng)
+    if settings.by and settings.edition > 1 and rule != "time" and not (rule in READ_GROUPS and plain):
+        _keep_groups_apart(split, dataset, rows, settings, rng)
     parts = np.full(len(dataset), Part.UNUSED, np.int8)
     parts[rows] = split.parts
     split.parts = parts
-    together = rule == "official" or (rule in KEEP_REPEATS_TOGETHER and settings.valid_ood == "none")
+    together = rule == "official" or (rule in KEEP_REPEATS_TOGETHER and plain)
     if dataset.source.store and dataset.kind.joins_repeats and not together:
         _join_repeats(split, rows, dataset.source.store.identities(rows))
-    return split
+
+
+def _keep_groups_apart(
+    split: Split, dataset: Dataset, rows: Rows, settings: SplitSettings, rng: np.random.Generator
+) -> None:
+    cells = groups.group_cells(dataset, str(settings.by)).iloc[rows]
+    ids = groups.group_ids(cells)
+    split.parts[ids < 0] = Part.UNUSED
+    before = split.counts["unused"]
+    valid_share = settings.valid_share if split.rule in VALIDATES_ON_SEEN else None
+    keep_apart(split.parts, ids + 1, dataset.codes[rows], valid_share, rng)
+    split.details["by"] = cells.name
+    split.notes += [note for note in groups.blanks(cells) if note not in split.notes]
+    if lost := split.counts["unused"] - before:
+        split.notes.append(
+            f"To keep each {cells.name} on one side of the split, {lost:,} of {len(rows):,} rows are unused."
+        )
 
 
 def _hold_random_combinations(parts: Parts, codes: np.ndarray, rng: np.random.Generator) -> None:
@@ -123,7 +184,7 @@ def _join_repeats(split: Split, rows: Rows, identities: np.ndarray) -> None:
     first = np.full(ids.max() + 1, Part.UNUSED, np.int8)
     np.minimum.at(first, ids, parts)
     apart = (parts != first[ids]) & (parts != Part.UNUSED)
-    if split.rule == "random":
+    if split.rule == "random" and "by" not in split.details:
         split.parts[rows[apart]] = first[ids][apart]
     elif apart.any():
         split.parts[rows[apart]] = Part.UNUSED
@@ -133,7 +194,7 @@ def _join_repeats(split: Split, rows: Rows, identities: np.ndarray) -> None:
         )
 
 
-def _refuse_empty_side(split: Split) -> None:
+def _refuse_empty_side(split: Split, settings: TableSettings) -> None:
     counts = split.counts
     needed = {"file": ("train", "test"), "official": ("train", "valid")}.get(
         split.rule, ("train", "test", "valid")
@@ -148,6 +209,8 @@ def _refuse_empty_side(split: Split) -> None:
                 if split.rule == "file"
                 else "Change the rule's settings, or use more rows."
             )
+            if settings.by and not settings.split and split.rule not in READ_GROUPS:
+                fix = f"Too few groups of {settings.by} can leave training without taking a level along. Drop --by."
             raise InputError(f"The {split.rule} split leaves the {part} side empty ({sizes}). {fix}")
 
 
@@ -157,7 +220,7 @@ def _notes_on_shared_files(dataset: Dataset, split: Split) -> list[str]:
         return []
     paths = dataset.source.frame[column]
     shared = paths.iloc[split.rows("test")].isin(paths.iloc[split.rows("train")]).sum()
-    fix = f"To keep each on one side, use --rule group --by {column}."
+    fix = f"To keep each on one side, use --by {column}."
     return [f"{shared:,} test rows name an image that is also in training. {fix}"] if shared else []
 
 

@@ -40,7 +40,7 @@ def write_parts(path: Path, split: Split, record: dict[str, Any]) -> None:
 def make_record(split: Split, dataset: Dataset, settings: dict[str, Any]) -> dict[str, Any]:
     """The contents of split.json."""
     columns = [factor.name for factor in dataset.factors]
-    columns += [split.details["by"]] if split.rule == "group" else []
+    columns += [split.details["by"]] if "by" in split.details and split.rule != "time" else []
     return {
         "rule": split.rule,
         "details": split.details,

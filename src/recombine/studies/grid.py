@@ -84,6 +84,10 @@ def expand(study: Mapping[str, Any], flags: Mapping[str, Any], name: str) -> Des
         )
     seeds = grid.pop("seed", None)
     runs = _count(grid) * sum(_count(axes) + len(seeds or [0]) - 1 for _, axes in variants)
+    runs *= max(
+        [each.get("folds", 1) for each in (base, flags, *(own for own, _ in variants))]
+        + grid.get("folds", [])
+    )
     if runs > limits.STUDY_RUNS:
         raise InputError(f"{name} asks for {runs:,} runs, and the limit is {limits.STUDY_RUNS:,}. Divide it.")
 
@@ -103,7 +107,11 @@ def expand(study: Mapping[str, Any], flags: Mapping[str, Any], name: str) -> Des
             )
         ]
         if kept and candidates:
-            cells.append(Cell(given, kept, candidates))
+            # Each fold is tuned by itself, since one fold's validation rows are another's test rows.
+            folds = [] if "fold" in given else range(1, given.get("folds", 0) + 1)
+            cells += [
+                Cell(each, kept, candidates) for each in [given | {"fold": k} for k in folds] or [given]
+            ]
     if not cells:
         raise InputError(f"{name} leaves no run: its exclusions cover the whole grid.")
     return Design(cells, baseline and str(baseline), slurm)

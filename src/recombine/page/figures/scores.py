@@ -21,10 +21,20 @@ def gaps(comparison: Comparison) -> Figure:
         for place, variant in enumerate(variants):
             means = [variant[f"{part}_{measure}"].mean for part in colours]
             axes.plot(means, [place] * 2, color="#c9cfd6", linewidth=3, solid_capstyle="butt")
+            test = variant[f"test_{measure}"]
+            axes.plot(
+                [test.low, test.high],
+                [place] * 2,
+                color=UNSEEN,
+                alpha=0.25,
+                linewidth=11,
+                solid_capstyle="butt",
+            )
             for (part, colour), mean in zip(colours.items(), means, strict=True):
-                seeds = list(variant.by_seed(f"{part}_{measure}").values())
+                seeds = [run.score for run in variant.scores(f"{part}_{measure}").values()]
                 axes.plot(seeds, [place] * len(seeds), "|", color=colour, markersize=15, alpha=0.55)
                 axes.plot(mean, place, "o", color=colour, markersize=9, markeredgecolor="white")
+        axes.axvline(comparison.trivial(), color=MUTED, linestyle=":", linewidth=1)
         axes.set_yticks(range(len(variants)), [canvas.short(v.name, 44) for v in variants], color=canvas.INK)
         axes.set_ylim(len(variants) - 0.4, -0.6)
         axes.yaxis.grid(False)
@@ -32,7 +42,8 @@ def gaps(comparison: Comparison) -> Figure:
         if comparison.lower_is_better:
             canvas.log_if_wide(axes, "x", (v[f"{part}_{measure}"].mean for v in variants for part in colours))
         canvas.score_axis(axes, "x", measure)
-        caption = "Dots are means; ticks are single seeds."
+        caption = "Dots are means, ticks single runs, and bands the test's 95% intervals."
+        caption += " The dotted line is the trivial score." * (not np.isnan(comparison.trivial()))
         caption += f" The best {MOST_BARS} are shown." * (len(comparison.variants) > MOST_BARS)
         legend = [(names[part], colour) for part, colour in colours.items()]
         return canvas.finish([axes], "Validation and test score of each model", caption, legend)
@@ -83,7 +94,7 @@ def ladder(rungs: dict[str, Comparison], axis_name: str, caption: str) -> Figure
                 places, [variant[f"test_{first.measure}"].mean for variant in found], "o-", color=colour
             )
             for place, variant in zip(places, found, strict=True):
-                seeds = list(variant.by_seed(f"test_{first.measure}").values())
+                seeds = [run.score for run in variant.scores(f"test_{first.measure}").values()]
                 axes.plot([place] * len(seeds), seeds, "_", color=colour, markersize=11, alpha=0.5)
                 everything += seeds
         axes.set_xticks(range(len(rungs)), list(rungs))

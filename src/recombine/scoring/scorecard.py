@@ -1,0 +1,99 @@
+"""A model's scores on a split, with what it takes to read them: intervals, the trivial score, the counts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recombine.core import Dataset, Rows
+from recombine.files import read_json, write_json
+from recombine.scoring.bootstrap import Bootstrap, Resampled
+from recombine.scoring.measures import Measures, Values, criterion, headline, measure
+from recombine.scoring.statistics import Observation, estimate
+from recombine.splits.grid import combination_ids
+from recombine.splits.split import Split
+from recombine.splits.units import held_out_units
+
+SCORED = ("valid", "valid-ood", "test")
+RESAMPLES_FILE = "resamples.json"
+MOST_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """`metrics` goes into metrics.json. `resamples` holds, by results column, what lets runs be compared."""
+
+    metrics: dict[str, Any]
+    resamples: dict[str, Resampled]
+
+    def store_resamples(self, folder: Path) -> None:
+        write_json(folder / RESAMPLES_FILE, {name: each.stored() for name, each in self.resamples.items()})
+
+
+def read_resamples(folder: Path) -> dict[str, Resampled]:
+    """Runs of the first release have none."""
+    path = folder / RESAMPLES_FILE
+    return {name: Resampled.read(each) for name, each in read_json(path).items()} if path.exists() else {}
+
+
+def scorecard(dataset: Dataset, split: Split, predicted: Values, by: str | None = None) -> Scorecard:
+    """`predicted` [rows, targets] has a line for every row of the table. `by` names a column of groups."""
+    targets, train = dataset.targets, split.rows("train")
+    trivial = _trivial_answer(dataset, train if len(train) else split.rows("test"))
+    scores: dict[str, Measures] = {}
+    beside: dict[str, dict[str, Any]] = {"intervals": {}, "trivial": {}, "units": {}}
+    beside["balance"] = {"train": _balance(dataset, train)} if len(train) else {}
+    resamples = {}
+    for part in SCORED:
+        rows, key = split.rows(part), part.replace("-", "_")
+        if part != "test" and np.isnan(predicted[rows]).all():  # predictions for the test rows are enough
+            rows = rows[:0]
+        labels = dataset.labels[rows]
+        if len(rows) or part != "valid-ood":
+            scores[key] = measure(targets, labels, predicted[rows])
+        if not len(rows):
+            continue
+        noun, units = held_out_units(dataset, split, part, by)
+        resampled = Bootstrap(rows, units)(targets, labels, predicted[rows])
+        beside["intervals"][key] = intervals(scores[key], resampled)
+        beside["trivial"][key] = measure(targets, labels, np.broadcast_to(trivial, labels.shape))
+        beside["units"][key] = {"unit": noun, "count": len(np.unique(units))}
+        if dataset.factors:
+            beside["units"][key]["combinations"] = int(combination_ids(dataset.codes[rows]).max()) + 1
+        beside["balance"][key] = _balance(dataset, rows)
+        for name in {headline(scores[key]), criterion(scores[key])} & resampled.keys():
+            resamples[f"{key}_{name}"] = resampled[name]
+    return Scorecard(scores | beside, dict(sorted(resamples.items())))
+
+
+def intervals(scores: Measures, resampled: dict[str, Any]) -> dict[str, Any]:
+    """`[low, high]` in the place of each score."""
+    found: dict[str, Any] = {}
+    for name, each in resampled.items():
+        if isinstance(each, dict):
+            found[name] = intervals(scores[name], each)
+        else:
+            interval = estimate({(0, 0): Observation(scores[name], each)}, name)
+            found[name] = [interval.low, interval.high]
+    return found
+
+
+def _trivial_answer(dataset: Dataset, rows: Rows) -> Values:
+    """For each target the commonest class, else the mean: the best answer that ignores the input."""
+    answers = []
+    for target, labels in zip(dataset.targets, dataset.labels[rows].T, strict=True):
+        known = labels[~np.isnan(labels)] if np.isfinite(labels).any() else np.zeros(1)
+        answers.append(np.bincount(known.astype(int)).argmax() if target.kind == "class" else known.mean())
+    return np.array(answers, float)
+
+
+def _balance(dataset: Dataset, rows: Rows) -> dict[str, dict[str, int]]:
+    """By target, the rows of each class; of many, the commonest."""
+    balance = {}
+    for target, labels in zip(dataset.targets, dataset.labels[rows].T, strict=True):
+        if target.kind != "number":
+            counts = np.bincount(labels[~np.isnan(labels)].astype(int), minlength=len(target.levels))
+            kept = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
+            balance[target.name] = {target.levels[level]: int(counts[level]) for level in kept}
+    return balance
