@@ -4,6 +4,7 @@ import hashlib
 from array import array
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from rdkit import Chem, rdBase
@@ -84,6 +85,26 @@ def identity(molecule: Mol) -> bytes:
     return _hash(Chem.MolToSmiles(molecule))
 
 
+def standardized(molecule: Mol) -> bytes:
+    """The SMILES of the neutral parent. Known salts go first, since one may be the larger fragment."""
+    from rdkit.Chem.MolStandardize import rdMolStandardize
+
+    try:
+        molecule = _salts().StripMol(rdMolStandardize.Cleanup(molecule), dontRemoveEverything=True)
+        molecule = rdMolStandardize.ChargeParent(rdMolStandardize.RemoveFragments(molecule))
+    except (ValueError, RuntimeError):  # its valences are unusual
+        return b""
+    # Of a metal complex, only the metal would be left.
+    return Chem.MolToSmiles(molecule).encode() * any(a.GetAtomicNum() == 6 for a in molecule.GetAtoms())
+
+
+@cache
+def _salts() -> Any:
+    from rdkit.Chem.SaltRemover import SaltRemover
+
+    return SaltRemover()
+
+
 def scaffold(molecule: Mol) -> bytes:
     """The Bemis-Murcko scaffold, with its chirality."""
     core = Chem.MurckoDecompose(molecule)
@@ -144,7 +165,7 @@ def _function(feature: str) -> Callable[[Mol], bytes]:
 
         count = getattr(Fragments, feature, None) or getattr(rdMolDescriptors, f"Calc{feature}")
         return lambda molecule: bytes([count(molecule) > 0])
-    functions = (atoms, bonds, lenient, identity, scaffold, fingerprint, keys, descriptors)
+    functions = (atoms, bonds, lenient, identity, standardized, scaffold, fingerprint, keys, descriptors)
     return {function.__name__: function for function in functions}[feature]
 
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from recombine.core import Dataset, Given, InputKind, Inputs, Rows, Source
 from recombine.files import digest
+from recombine.inputs.molecules.familiarity import compare, remember
 from recombine.inputs.molecules.graphs import ATOM, BOND, GraphInputs
 from recombine.inputs.molecules.layout import FINGERPRINT_BITS
 from recombine.inputs.molecules.ogb import is_ogb, read_ogb
 from recombine.inputs.molecules.packed import Packed
-from recombine.inputs.molecules.sdf import read_sdf, sdf_chunks
-from recombine.inputs.molecules.similarity import Neighbours
+from recombine.inputs.molecules.sdf import is_sdf, read_sdf, sdf_chunks
 from recombine.inputs.molecules.smiles import find_smiles_columns, readable_rows, unusual_rows
 from recombine.inputs.molecules.store import MoleculeStore, needed_by, with_structures
 from recombine.inputs.molecules.substructures import with_substructures
@@ -49,9 +49,10 @@ class Molecules(InputKind):
     def read(self, path: Path, settings: DataSettings, rows: int | None) -> Iterator[Source] | None:
         if path.is_dir():
             return iter([read_ogb(path)]) if is_ogb(path) else None
-        if not path.name.lower().removesuffix(".gz").endswith(".sdf"):
+        if not is_sdf(path):
             return None
-        return iter([read_sdf(path)]) if rows is None else map(_read_once, sdf_chunks(path, rows))
+        encoding = settings.encoding
+        return map(_read_once, sdf_chunks(path, rows, encoding)) if rows else iter([read_sdf(path, encoding)])
 
     def find_columns(self, frame: pd.DataFrame) -> list[str]:
         return find_smiles_columns(frame)
@@ -111,15 +112,10 @@ class Molecules(InputKind):
         return batch.vectors
 
     def remember(self, store: MoleculeStore, rows: Rows) -> dict[str, NDArray]:
-        return vars(Neighbours.among(store.packed("fingerprint"), rows)) if store.has_structures else {}
+        return remember(store, rows) if store.has_structures else {}
 
     def familiarity(self, store: MoleculeStore, rows: Rows, memory: dict[str, NDArray]) -> dict[str, NDArray]:
-        if not memory:
-            return {}
-        nearest = np.full(len(rows), np.nan, np.float32)
-        if store.has_structures:
-            nearest = Neighbours(**memory).nearest(store.packed("fingerprint"), rows)
-        return {"nearest_similarity": nearest.astype(float).round(4)}
+        return compare(store, rows, memory) if memory else {}
 
     def pictures(self, store: MoleculeStore, rows: Rows, preparation: dict[str, Any]) -> list[str] | None:
         return (

@@ -24,6 +24,7 @@ _ITEMS = {
     "bonds": BOND,
     "identity": np.dtype("<i8"),
     "scaffold": np.dtype("<i8"),
+    "standardized": np.dtype(np.uint8),
     "fingerprint": np.dtype(("<u2", 2)),
     "keys": np.dtype((np.uint8, KEYS)),
     "descriptors": np.dtype(("<f4", DESCRIPTORS)),

@@ -10,6 +10,8 @@ from recombine import limits
 LENIENT = "_lenient"
 _ALL_BUT_VALENCE = Chem.SanitizeFlags.SANITIZE_ALL ^ Chem.SanitizeFlags.SANITIZE_PROPERTIES
 _ORDER_DEPENDENT = re.compile(r"[@/\\]|:\d+\]")
+# Remarks that would pass for a small molecule and its name: NO DATA, ON HOLD, I forgot, N A.
+_WORDS = re.compile(r"(NO|ON|IN|IS|SO|OF|OFF|SOON|I)\s+[A-Za-z]|N\s+[AD]$")
 
 
 class Unreadable(ValueError):
@@ -25,6 +27,8 @@ def parse(text: str) -> Chem.Mol:
         raise Unreadable(f"the SMILES is longer than the limit of {limits.SMILES_CHARACTERS:,} characters")
     if not text.strip():
         raise Unreadable("no structure")
+    if _WORDS.match(text.strip()):
+        raise Unreadable("words, not a SMILES")
     # A name or an extension may follow the SMILES; neither changes the graph.
     smiles = text.split()[0]
     if not (smiles.isascii() and smiles.isprintable()):  # RDKit would stop there, and keep the rest

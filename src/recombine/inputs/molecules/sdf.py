@@ -2,58 +2,88 @@
 
 import gzip
 import re
-import zlib
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from io import StringIO
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from recombine.core import Source
 from recombine.errors import InputError
+from recombine.files import atomic
 from recombine.inputs.molecules.store import MoleculeStore
+from recombine.tables.cells import Origin, spell
+from recombine.tables.reading import opened
+from recombine.tables.text import decoded
 
 _FIELD = re.compile(r"^>[^<\n]*<([^\n]+)>[^\n]*\n((?:[^\n]+\n?)*)", re.MULTILINE)
 
 
-def read_sdf(path: Path) -> Source:
-    frame = pd.concat(sdf_chunks(path, 10_000), ignore_index=True)
+def is_sdf(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(".sdf")
+
+
+def read_sdf(path: Path, encoding: str | None = None) -> Source:
+    frame = pd.concat(sdf_chunks(path, 10_000, encoding), ignore_index=True)
     return Source(path.name, frame, MoleculeStore(frame["smiles"]), defaults={"input": "smiles"})
 
 
-def sdf_chunks(path: Path, rows: int) -> Iterator[pd.DataFrame]:
+def sdf_chunks(path: Path, rows: int, encoding: str | None = None) -> Iterator[pd.DataFrame]:
     """The table in pieces, all with the same columns. A record that cannot be read has no SMILES."""
+    origin = Origin(str(path))
     # Any record may bring a new field, so the names take a quick pass of their own.
-    names = dict.fromkeys(name for record in _records(path) for name in ["smiles", "title", *_fields(record)])
+    names = dict.fromkeys(
+        name for record in _records(origin, encoding) for name in ["smiles", "title", *_fields(record)]
+    )
     if not names:
         raise InputError(f"{path} holds no molecule: no record has the line 'M  END'.")
-    records = _records(path)
+    records = _records(origin, encoding or origin.encoding)
     while piece := list(islice(records, rows)):
         lines = [
             {"title": text.partition("\n")[0].strip(), **_fields(text), "smiles": _smiles(text)}
             for text in piece
         ]
-        yield pd.DataFrame(lines, columns=list(names), dtype=object).fillna("")
+        frame = pd.DataFrame(lines, columns=list(names), dtype=object).fillna("")
+        frame.attrs["origin"] = origin
+        yield frame
 
 
-def _records(path: Path) -> Iterator[str]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+def write_sdf(pieces: Iterable[tuple[pd.DataFrame, list[str]]], path: Path) -> None:
+    """A record for each row and its SMILES, with the cells as fields. An unreadable row's has no atoms."""
+    from rdkit import Chem, rdBase
+
+    from recombine.inputs.molecules.parsing import try_parse
+
+    def line(cell: object) -> str:  # an empty line would end the field, and $$$$ the record
+        return re.sub(r"^(?=\$\$\$\$)", " ", " ".join(spell(cell).splitlines()))
+
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with atomic(path) as draft, opener(draft, "wt", encoding="utf-8") as file, rdBase.BlockLogs():
+        for frame, smiles in pieces:
+            for row, text in zip(frame.to_dict("records"), smiles, strict=True):
+                molecule = try_parse(text) or Chem.Mol()
+                molecule.SetProp("_Name", line(row.pop("title", "")))
+                for name, cell in row.items():
+                    molecule.SetProp(line(name).lstrip("_"), line(cell))
+                file.write(Chem.SDWriter.GetText(molecule))
+
+
+def _records(origin: Origin, encoding: str | None) -> Iterator[str]:
     lines: list[str] = []
-    try:
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            for line in file:
-                if line.startswith("$$$$"):
-                    yield "".join(lines)
-                    lines = []
-                else:
-                    lines.append(line)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: it is missing or damaged ({error}).") from None
+    with opened(origin) as stream:
+        for line in chain.from_iterable(map(StringIO, decoded(stream, origin, encoding))):
+            if line.startswith("$$$$"):
+                yield "".join(lines)
+                lines = []
+            else:
+                lines.append(line)
     # The last record may lack its closing line, but one cut off inside its structure means half a file.
     if "M  END" in (rest := "".join(lines)):
         yield rest
     elif rest.strip():
-        raise InputError(f"{path} is damaged or no SD file: it ends in the middle of a molecule.")
+        raise InputError(f"{origin} is damaged or no SD file: it ends in the middle of a molecule.")
 
 
 def _fields(record: str) -> dict[str, str]:

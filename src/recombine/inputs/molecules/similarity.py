@@ -34,21 +34,20 @@ class Neighbours:
 
     @classmethod
     def among(cls, fingerprints: Packed, rows: Rows) -> Self:
-        if len(rows) > MOST_NEIGHBOURS:
-            log.warning(
-                f"Similarity is measured to {MOST_NEIGHBOURS:,} of the {len(rows):,} training molecules."
-            )
-            rows = np.random.default_rng(0).choice(rows, MOST_NEIGHBOURS, replace=False)
-        rows = rows[np.argsort(fingerprints.counts(rows), kind="stable")]
+        rows = by_size(fingerprints, rows)
         blocks = (_block(fingerprints, rows[start : start + BLOCK]) for start in range(0, len(rows), BLOCK))
         bits = np.hstack([np.packbits(block, axis=1) for block in blocks])
         return cls(bits, fingerprints.counts(rows).astype(np.int32))
 
     def nearest(self, fingerprints: Packed, rows: Rows) -> NDArray[np.float32]:
         """Each row's similarity to its nearest neighbour, from 0 to 1; NaN for an unreadable row."""
+        return self.search(fingerprints, rows)[0]
+
+    def search(self, fingerprints: Packed, rows: Rows) -> tuple[NDArray[np.float32], Rows]:
+        """That similarity, and the neighbour's position."""
         queries = [fingerprints[row][:, 0] for row in rows]
         query_sizes = fingerprints.counts(rows)
-        best = np.zeros(len(rows))
+        best, nearest = np.zeros(len(rows)), np.zeros(len(rows), np.int64)
         for start in range(0, len(self.sizes), BLOCK):
             sizes = self.sizes[start : start + BLOCK]
             block = np.unpackbits(self.bits[:, start // 8 : (start + BLOCK) // 8], axis=1, count=len(sizes))
@@ -57,8 +56,20 @@ class Neighbours:
             shared = np.empty((len(rows), len(sizes)), np.float32)
             for most, query in zip(shared, queries, strict=True):
                 most[:] = np.maximum.reduceat(_shared(block, query), firsts)
-            best = np.maximum(best, _tanimoto(shared, query_sizes[:, None], sizes).max(axis=1))
-        return np.where(query_sizes > 0, best, np.nan).astype(np.float32)
+            similarities, ends = _tanimoto(shared, query_sizes[:, None], sizes), [*firsts[1:], None]
+            for row in np.flatnonzero(similarities.max(axis=1) > best):
+                size = similarities[row].argmax()
+                within = _shared(block[:, firsts[size] : ends[size]], queries[row]).argmax()
+                best[row], nearest[row] = similarities[row, size], start + firsts[size] + within
+        return np.where(query_sizes > 0, best, np.nan).astype(np.float32), nearest
+
+
+def by_size(fingerprints: Packed, rows: Rows) -> Rows:
+    """The rows that serve as neighbours, in the order in which they are held."""
+    if len(rows) > MOST_NEIGHBOURS:
+        log.warning(f"Similarity is measured to {MOST_NEIGHBOURS:,} of the {len(rows):,} training molecules.")
+        rows = np.random.default_rng(0).choice(rows, MOST_NEIGHBOURS, replace=False)
+    return rows[np.argsort(fingerprints.counts(rows), kind="stable")]
 
 
 def clusters(fingerprints: Packed, rows: Rows, similarity: float) -> NDArray[np.int64]:

@@ -15,6 +15,15 @@ from recombine.inputs.molecules.store import MoleculeStore
 _SMILES = re.compile(
     r"(?:Cl|Br|[BCNOPSFI*]|\[[^\]\s]+\]|[bcnops])(?:Cl|Br|\[[^\]\s]+\]|[BCNOPSFIbcnops\d*()=#$:%./\\+<>-])*"
 )
+_VECTORS = "vectors written as text (save them as lists in Parquet or JSON Lines)"
+_OTHER_THINGS = {
+    _VECTORS: r"[\[( ]*([-+]?[\d.]+(e[-+]?\d+)?[,; ]+){2}",
+    "numbers": r"[-+]?[\d.,]+$",
+    "InChI strings or keys (convert them)": r"InChI=|[A-Z]{14}-[A-Z]{10}-",
+    "sequences (list it in --inputs)": r"[ACDEFGHIKLMNPQRSTUVWY]{4,}$",
+    "identifiers": r"[A-Za-z]*[-_: ]?\d[\d-]*$",
+    "text": r".*[adeg-kmqt-z][a-z]{2}|[^\W\d]+ [^\W\d]+",
+}
 
 
 def find_smiles_columns(frame: pd.DataFrame) -> list[str]:
@@ -45,9 +54,15 @@ def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
     readable = np.ones(len(store), bool)
     if isinstance(store, StoredGraphs):
         return readable
-    _refuse_overlong(source.name, store)
+    if _looks_like(store.texts) != _VECTORS:
+        _refuse_overlong(source.name, store)
     store.prepare("identity")  # `unusual_rows` needs it, and one pass finds both
     problems = store.problems(np.arange(len(store)))
+    if len(problems) * 2 > len(store) and (looks := _looks_like(store.texts.iloc[list(problems)])):
+        raise InputError(
+            f"{source.name}: column {source.defaults.get('input')!r} seems to hold {looks}, not SMILES "
+            f"({store.texts.iloc[next(iter(problems))][:60]!r}). Name the column of inputs with --input."
+        )
     if problems and (strict or len(problems) == len(store)):
         row, reason = next(iter(problems.items()))
         fix = "Mend them, or drop --strict." if strict else "Is --input the column of SMILES?"
@@ -57,6 +72,16 @@ def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
         )
     readable[list(problems)] = False
     return readable
+
+
+def _looks_like(texts: pd.Series) -> str | None:
+    sample = [text[:200] for text in texts[texts != ""].head(200)]
+    fitting = (
+        what
+        for what, spelling in _OTHER_THINGS.items()
+        if sum(bool(re.match(spelling, text)) for text in sample) * 2 > len(sample)
+    )
+    return next(fitting, None)
 
 
 def unusual_rows(store: MoleculeStore, labels: NDArray[np.float64], readable: NDArray[np.bool_]) -> list[str]:
