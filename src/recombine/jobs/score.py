@@ -33,6 +33,7 @@ from recombine.tables import as_table, find_column, place, read_table, to_number
 from recombine.tables.cells import bare, spell
 
 PREDICTED = re.compile(r"pred[ _-](.+)", re.IGNORECASE | re.DOTALL)
+LARGEST = 1e60  # an interval of the squared error takes the fourth power
 MOST_MOVED = 0.05  # standardizing SMILES may turn a few into their duplicates
 
 
@@ -235,15 +236,27 @@ def _refuse_other_order(frame: pd.DataFrame, rows: Rows, name: object, source: S
                 )
 
 
+def _bounded(frame: pd.DataFrame, column: str, numbers: np.ndarray) -> np.ndarray:
+    if (huge := np.abs(numbers) > LARGEST).any():
+        row = int(huge.argmax())
+        raise InputError(
+            f"{place(frame, row)}: {numbers[row]:g} in {column!r} is too large to score; the limit is {LARGEST:g}. "
+            "The model has probably diverged."
+        )
+    return numbers
+
+
 def _values(frame: pd.DataFrame, column: str, target: Target, all_classes_known: bool) -> np.ndarray:
     if target.kind == "number":
-        return to_numbers(frame, column)
+        return _bounded(frame, column, to_numbers(frame, column))
     levels = match_levels(frame[column], target.levels)
     strange = levels < -1
     if target.kind == "binary" and strange.any():
         if (answers := as_answers(frame[column], target)) is not None:
             return answers
-        return to_numbers(frame, column, "Give a probability, or one of the target's two labels.")
+        return _bounded(
+            frame, column, to_numbers(frame, column, "Give a probability, or one of the target's two labels.")
+        )
     if target.kind == "binary" and target.levels[1] == "0":
         raise InputError(
             f"{column!r} holds only zeros and ones, and with --positive {target.name}=0 those mean the opposite as "

@@ -42,11 +42,12 @@ def gather(
         "problem": digest(
             dataset.labels.tobytes(), dataset.codes.tobytes(), split.parts.astype(np.int8).tobytes()
         ),
+        "labels_and_folds": _labels_and_folds(dataset, split),
         "published_split": _is_published(dataset, split),
         "factors": {factor.name: len(factor.levels) for factor in dataset.factors},
         "targets": {target.name: target.kind for target in dataset.targets},
         "error_name": error_name,
-        "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors),
+        "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors, "fold" in split.details),
         **_by_target(dataset, split, predictions.values),
         **gather_advice(dataset, errors, error_name.startswith("share"), predictions.confidence),
     }
@@ -84,10 +85,16 @@ def shown_rows(rows: Rows) -> Rows:
     return plot_data.sample(rows, MOST_SAMPLES)
 
 
+def _labels_and_folds(dataset: Dataset, split: Split) -> str:
+    """A hash that runs share if they can be compared: on any of the same folds, with the targets in any order."""
+    labels = sorted(np.where(np.isnan(column), np.inf, column).tobytes() for column in dataset.labels.T)
+    return digest(*labels, split.details.get("folds_id") or split.parts.astype(np.int8).tobytes())
+
+
 def _is_published(dataset: Dataset, split: Split) -> bool:
     """Whether the hard levels are those of the paper, on a set that has published thresholds."""
     thresholds = dataset.source.thresholds.get(split.details.get("c", -1))
-    if split.rule != "orthotopic" or not thresholds:
+    if split.rule != "orthotopic" or not thresholds or split.details.keys() & {"folds", "by"}:
         return False
     levels = {factor.name: list(factor.levels) for factor in dataset.factors}
     hard = {name: levels[name][first:] if name in levels else None for name, first in thresholds.items()}

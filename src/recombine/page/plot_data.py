@@ -26,14 +26,17 @@ def sample(rows: Rows, most: int) -> Rows:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False)) if len(rows) > most else rows
 
 
-def grids(dataset: Dataset, used: Rows, tested: NDArray[np.bool_], errors: NDArray) -> list[dict[str, Any]]:
+def grids(
+    dataset: Dataset, used: Rows, tested: NDArray[np.bool_], errors: NDArray, fold: bool = False
+) -> list[dict[str, Any]]:
     """For pairs of factors, each cell's rows, its share of test rows, its scored rows and their mean error.
 
     Of many pairs, those are kept that show the split best, so that all runs on a split keep the same.
+    A `fold` is joined with others, so it keeps the first pairs, and scores its test rows alone.
     """
     factors = [factor for factor in dataset.factors if len(factor.levels) > 1][:12]
     most = MOST_CELLS if len(factors) == 2 else MOST_CELLS_OF_SEVERAL
-    tested, errors = tested[used], errors[used]
+    tested, errors = tested[used], np.where(tested | (not fold), errors, np.nan)[used]
     found, contrasts = [], []
     for down, across in combinations(factors, 2):
         if len(down.levels) > max(len(across.levels), 16):  # a page is wider than tall
@@ -42,7 +45,7 @@ def grids(dataset: Dataset, used: Rows, tested: NDArray[np.bool_], errors: NDArr
         shape = len(down_labels), len(across_labels)
         cells = downs * shape[1] + acrosses
         share, error = (_cell_means(cells, values, shape) for values in (tested, errors))
-        contrasts.append(contrast(share))
+        contrasts.append(0.0 if fold else contrast(share))
         axes = {"down": [down.name, down_labels], "across": [across.name, across_labels]}
         counts = {
             key: np.bincount(counted, minlength=share.size).reshape(shape).tolist()

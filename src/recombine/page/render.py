@@ -27,7 +27,10 @@ def render(summary: Summary, results: pd.DataFrame, published: Published) -> str
         comparisons, key=lambda each: (each.setting("rule"), each.setting("c")) != ("orthotopic", "1")
     )
     in_full = headline_first[:MOST_FULL_CHAPTERS]
-    leaders = [ShownRun(comparison.ranked[0]) for comparison in in_full]
+    noted = (
+        variant for each in in_full for variant in each.ranked if variant is each.ranked[0] or variant.leaks
+    )
+    leaders = [ShownRun(fold) for variant in noted for fold in variant.folds.values()]
     notes = list(dict.fromkeys(note for run in leaders for note in run.split.get("notes", [])))
     if len(summary.comparisons) > MOST_CHAPTERS:
         notes.append(f"Only the first {MOST_CHAPTERS} splits have a table here; summary.csv has them all.")

@@ -1,10 +1,6 @@
 """The page's sections about one table and split."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from recombine.errors import listed
 from recombine.page import summary, wording
@@ -13,6 +9,7 @@ from recombine.page.blocks import Block, Chapter, Gallery, Section, Table
 from recombine.page.comparison import Comparison, Variant, spell
 from recombine.page.figures import learning, maps, predictions, representation, scores
 from recombine.page.figures.canvas import PALETTE
+from recombine.page.folds import fold_table, joined_grids, pairs
 from recombine.page.inspection import sentences
 from recombine.page.published import Published, published_score
 from recombine.page.results import is_setting
@@ -20,12 +17,11 @@ from recombine.page.shown import ShownRun
 from recombine.settings.views import VIEWS
 
 MOST_MAPS = 4
-MOST_SEEDS = 10
 
 
 def brief_chapter(comparison: Comparison) -> Chapter:
     table = Table(summary.table(comparison), wording.caption(comparison))
-    return Chapter(comparison.title, wording.answer(comparison), [Section("Models", [table])])
+    return Chapter(comparison.title, _opening(comparison), [Section("Models", [table])])
 
 
 def full_chapter(comparison: Comparison, published: Published) -> Chapter:
@@ -40,7 +36,7 @@ def full_chapter(comparison: Comparison, published: Published) -> Chapter:
     sections = [
         Section("What to do next", [*advice(best, several)]),
         Section("Models" if several else "Scores", [*_scores(comparison, best, published)]),
-        Section("The split", [*_split(best)]),
+        Section("The split", [*_split(comparison, best)]),
         Section("Where it fails", [*_failures(list(runs))]),
         Section("Predictions", [*_predictions(runs)]),
         Section("Worst mistakes", [*_mistakes(best)]),
@@ -50,7 +46,11 @@ def full_chapter(comparison: Comparison, published: Published) -> Chapter:
         Section("What the representation has learned", [*_inspection(list(runs))]),
         Section(f"Settings of {best.variant.name}", [_settings(best.variant)], folded=True),
     ]
-    return Chapter(comparison.title, wording.answer(comparison), [each for each in sections if each.blocks])
+    return Chapter(comparison.title, _opening(comparison), [each for each in sections if each.blocks])
+
+
+def _opening(comparison: Comparison) -> str:
+    return f"{wording.answer(comparison)} {wording.context(comparison)}".strip()
 
 
 def _scores(comparison: Comparison, best: ShownRun, published: Published) -> Iterator[Block]:
@@ -96,8 +96,15 @@ def _breakdown(comparison: Comparison, best: ShownRun) -> Iterator[Block]:
         yield Table(columns, f"Test scores of {best.name} by target.")
 
 
-def _split(run: ShownRun) -> Iterator[Block]:
-    if run.split:
+def _split(comparison: Comparison, run: ShownRun) -> Iterator[Block]:
+    if run.split and (folds := len(run.variant.folds)) > 1:
+        rule, details = run.split["rule"], run.split["details"]
+        whole = " Between them they test every row." * (
+            details["left"]["rows"] == 0 and folds == details["folds"]
+        )
+        yield f"{wording.describe_rule(rule, details)} There are {folds} folds.{whole}"
+        yield fold_table(comparison)
+    elif run.split:
         rule, details = run.split["rule"], run.split["details"]
         counts = ", ".join(f"{count:,} {part}" for part, count in run.split["counts"].items() if count)
         yield f"{wording.describe_rule(rule, details)} Rows: {counts}."
@@ -109,7 +116,7 @@ def _split(run: ShownRun) -> Iterator[Block]:
                 },
                 words=2,
             )
-    if grids := run.evidence.get("grids"):
+    if grids := joined_grids(run.variant):
         # Without hard levels the pairs all look alike, and one row of them says it.
         yield maps.split_map(grids, maps.MOST_PANELS if run.split.get("details", {}).get("hard") else 3)
     for part, pictures in run.evidence.get("samples", {}).items():
@@ -124,9 +131,13 @@ def _span(levels: list[str], in_a_row: bool) -> str:
 
 def _failures(runs: list[ShownRun]) -> Iterator[Block]:
     best = runs[0]
-    if grids := best.evidence.get("grids"):
-        mapped = [run for run in runs if _pairs(run) == _pairs(best)][:MOST_MAPS]
-        errors = {run.variant.name: _mean_errors(run) for run in mapped}
+    joined = {run.variant.name: joined_grids(run.variant) for run in runs[:MOST_MAPS]}
+    if grids := joined[best.variant.name]:
+        errors = {
+            name: [grid["error"] for grid in own]
+            for name, own in joined.items()
+            if pairs(own) == pairs(grids)
+        }
         yield from maps.error_maps(grids, errors, best.evidence["error_name"])
     if confusions := sorted(best.evidence.get("confusions", []), key=lambda each: -each["rows"])[:8]:
         names = {"attribute": "target", "truth": "truth", "taken for": "predicted"}
@@ -134,19 +145,6 @@ def _failures(runs: list[ShownRun]) -> Iterator[Block]:
         columns["test rows"] = [f"{each['rows']:,}" for each in confusions]
         columns["share of that level"] = [f"{each['share']:.0%}" for each in confusions]
         yield Table(columns, f"The commonest confusions of {best.name}.", words=3)
-
-
-def _pairs(run: ShownRun) -> list[Any]:
-    return [(grid["down"], grid["across"]) for grid in run.evidence.get("grids", [])]
-
-
-def _mean_errors(first: ShownRun) -> list[NDArray]:
-    seeds = [
-        first,
-        *(ShownRun(first.variant, run) for run in range(1, min(len(first.variant.runs), MOST_SEEDS))),
-    ]
-    grids = zip(*(run.evidence["grids"] for run in seeds if _pairs(run) == _pairs(first)), strict=True)
-    return [np.array([grid["error"] for grid in same], float).mean(0) for same in grids]
 
 
 def _predictions(runs: dict[ShownRun, str]) -> Iterator[Block]:
@@ -215,5 +213,5 @@ def _settings(variant: Variant) -> Table:
     given = {
         name: spell(value) for name, value in variant.runs[0].items() if is_setting(name) and value != ""
     }
-    given["seeds"] = ", ".join(spell(run.get("seed", 0)) for run in variant.runs)
+    given["seeds"] = ", ".join(dict.fromkeys(spell(run.get("seed", 0)) for run in variant.runs))
     return Table({"setting": list(given), "value": list(given.values())}, words=2)

@@ -17,8 +17,11 @@ class ShownRun(Run):
 
     @property
     def name(self) -> str:
-        first = self.variant.setting("seed")
-        return f"{self.variant.name} (seed {first})" if len(self.variant.runs) > 1 else self.variant.name
+        which = {"fold": len(self.variant.folds), "seed": self.variant.seeds}
+        first = ", ".join(
+            f"{name} {self.variant.setting(name)}" for name, count in which.items() if count > 1
+        )
+        return f"{self.variant.name} ({first})" if first else self.variant.name
 
     def _document(self, name: str) -> dict[str, Any]:
         return read_json(self.folder / name) if (self.folder / name).exists() else {}

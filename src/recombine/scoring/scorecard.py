@@ -59,7 +59,7 @@ def scorecard(dataset: Dataset, split: Split, predicted: Values, by: str | None 
         beside["intervals"][key] = intervals(scores[key], resampled)
         beside["trivial"][key] = measure(targets, labels, np.broadcast_to(trivial, labels.shape))
         beside["units"][key] = {"unit": noun, "count": len(np.unique(units))}
-        if dataset.factors:
+        if len(dataset.factors) > 1:
             beside["units"][key]["combinations"] = int(combination_ids(dataset.codes[rows]).max()) + 1
         beside["balance"][key] = _balance(dataset, rows)
         for name in {headline(scores[key]), criterion(scores[key])} & resampled.keys():

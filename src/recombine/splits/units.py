@@ -45,7 +45,7 @@ def _groupings(
         yield "group", ids[rows], ids[train]
     if split.rule == "random":
         return
-    if dataset.factors:
+    if len(dataset.factors) > (0 if len(train) else 1):
         ids = combination_ids(dataset.codes)
         yield "combination", ids[rows], ids[train]
     if isinstance(store, MoleculeStore) and store.has_structures:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from time import monotonic
@@ -19,7 +19,7 @@ from recombine.page.display import summary_html
 from recombine.page.results import flat, read_results, run_line
 from recombine.page.study_file import STUDY_FILE, stored_baseline
 from recombine.page.summary import summarize
-from recombine.scoring.measures import LOWER_IS_BETTER, headline
+from recombine.scoring.measures import LOWER_IS_BETTER, criterion, headline
 from recombine.settings import MachineSettings
 from recombine.settings.typed import SweepKeywords
 from recombine.studies.grid import Cell, Design, Given, read_study
@@ -117,7 +117,7 @@ def conduct(
         winners = [_winner(cell, tried) for cell, tried in zip(design.cells, trials, strict=True)]
         # Seed by seed, so that a study that is stopped early has every variant to show.
         by_turn = [
-            (turn, plan(cell.run(seed, winner)))
+            (turn, replace(plan(cell.run(seed, winner)), tuned=",".join(winner) * ("fold" in cell.given)))
             for cell, winner in zip(design.cells, winners, strict=True)
             for turn, seed in enumerate(cell.seeds)
         ]
@@ -162,9 +162,8 @@ def _run(tasks: list[Task], execute: Executor) -> bool:
     began = monotonic()
     with closing(execute(waiting)) as ended:
         for count, task in enumerate(ended, 1):
-            name = (
-                ", ".join(str(task.settings[key]) for key in ("model", "method"))
-                + f", seed {task.settings['seed']}"
+            name = ", ".join(str(task.settings[key]) for key in ("model", "method")) + "".join(
+                f", {key} {task.settings[key]}" for key in ("fold", "seed") if key in task.settings
             )
             left = (monotonic() - began) / count * (len(waiting) - count)
             if not task.done:
@@ -179,7 +178,7 @@ def _winner(cell: Cell, tried: list[Task]) -> Given:
     def merit(task: Task) -> float:
         metrics = read_json(task.folder / "metrics.json")
         measures = metrics.get("valid_ood") or metrics["valid"]
-        name = headline(measures)
+        name = headline(measures) if task.settings["edition"] == 1 else criterion(measures)
         return measures.get(name, 0.0) * (-1 if name in LOWER_IS_BETTER else 1)
 
     finished = [index for index, task in enumerate(tried) if len(tried) > 1 and task.done]
@@ -225,5 +224,8 @@ def _table(tasks: list[Task]) -> pd.DataFrame:
         return {"run": task.folder.name, "status": "failed", "error": task.error} | settings | planned
 
     lines = [run_line(task.folder) if task.done else failure(task) for task in tasks]
+    lines = [
+        line | {"tuned": task.tuned} if task.tuned else line for line, task in zip(lines, tasks, strict=True)
+    ]
     # As objects, a whole number stays whole in a column that has blanks.
     return pd.DataFrame(lines, dtype=object)

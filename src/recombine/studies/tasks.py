@@ -19,11 +19,12 @@ ERROR_FILE = "error.txt"
 
 @dataclass(frozen=True)
 class Task:
-    """`refusal` says why the settings could not even be resolved."""
+    """`refusal` says why the settings could not even be resolved. `tuned` names those that its fold chose."""
 
     settings: dict[str, Any]
     folder: Path
     refusal: str | None = None
+    tuned: str = ""
 
     @property
     def done(self) -> bool:

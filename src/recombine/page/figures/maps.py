@@ -35,6 +35,7 @@ def split_map(grids: list[Grid], most: int) -> Figure:
         legend = _key(SIDES, {0: "no row in the test", 0.5: "half", 1: "every row in the test"})
         legend.append(("no data", NO_ROWS))
         caption = "Each cell holds the rows with those two levels, whatever their other factors."
+        caption += " Its colour is that of the fold that tests most of them." * ("folds" in shown[0])
         caption += " The numbers count them." * any(axes.texts for axes in all_axes) + _merging(shown)
         return canvas.finish(all_axes, "Share of test rows for each pair of levels", caption, legend)
 
@@ -68,9 +69,17 @@ def _error_map(maps: list[tuple[str, Grid, NDArray]], error_name: str, titled: b
             if titled and grid is grids[0]:
                 axes.set_title(canvas.short(name), fontweight="bold")
         legend = _key(ERRORS, {at: spell(at * top) for at in (0, 0.25, 0.5, 0.75, 1)})
-        legend += [("training rows only", UNSCORED), ("no data", NO_ROWS)]
+        legend += [
+            ("never tested" if "folds" in grids[0] else "training rows only", UNSCORED),
+            ("no data", NO_ROWS),
+        ]
         counted = "scored" in grids[0] and any(axes.texts for axes in all_axes)
-        caption = f"The {error_name} among validation and test rows."
+        among = (
+            f"the test rows of all {grids[0]['folds']} folds"
+            if "folds" in grids[0]
+            else "validation and test rows"
+        )
+        caption = f"The {error_name} among {among}."
         caption += " The small numbers count those rows." * counted + _merging(grids)
         return canvas.finish(all_axes, "Error for each pair of levels", caption, legend)
 

@@ -1,0 +1,125 @@
+"""Scores that must not mislead, of predictions made elsewhere."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recombine
+from tests.splits.test_orthotopic import grid
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    cells = grid(a=5, b=5, copy=8)[["a", "b"]]
+    return cells.assign(
+        small=rng.normal(size=200), large=1000 * rng.normal(size=200), ok=rng.integers(2, size=200)
+    )
+
+
+def predict(table, **columns):
+    return pd.DataFrame(
+        {"row": range(len(table))} | {f"pred_{name}": values for name, values in columns.items()}
+    )
+
+
+def summary(tmp_path, *folders):
+    page = recombine.report(*(tmp_path / folder for folder in folders), out=tmp_path / "all")
+    return pd.read_csv(page.with_name("summary.csv")), page.read_text()
+
+
+def test_a_deployed_model_is_scored_from_one_table_beside_the_trivial_score(tmp_path, run_command):
+    frame = pd.DataFrame(
+        {"kind": ["ok"] * 98 + ["cracked"] * 2, "pred_kind": "ok", "weight": np.linspace(1, 2, 100)}
+    )
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    found = json.loads(run_command("score", tmp_path / "log.csv", "--json", "--out", tmp_path / "out")[1])
+    assert found["test"]["exact_match"] == found["trivial"]["test"]["exact_match"] == 0.98
+    assert found["intervals"]["test"]["exact_match"][0] < 0.935
+    assert found["balance"]["test"] == {"kind": {"cracked": 2, "ok": 98}}
+    assert (
+        "Always answering the commonest class gives exact match 98.0%"
+        in (tmp_path / "out/report.html").read_text()
+    )
+    assert "The test has 100 rows. kind is ok in 98% of test" in run_command("score", tmp_path / "log.csv")[1]
+
+
+def test_numbered_classes_are_classes_and_one_that_no_row_has_is_wrong(caplog):
+    frame = pd.DataFrame({"digit": [3, 5, 8] * 10, "pred_digit": [3, 5, 9] * 10})
+    assert recombine.score(frame)["test"]["exact_match"] == pytest.approx(2 / 3)
+    assert "10 rows of 'pred_digit' name a class that no row has" in caplog.text
+    assert recombine.score(frame.assign(pred_digit=frame["digit"] + 0.5))["test"]["rmse"] == 0.5
+
+
+def test_two_tables_are_joined_by_a_key(table, caplog):
+    labels = table.assign(id=[f"{n:03}" for n in range(200)])
+    theirs = labels.assign(pred_small=labels["small"] + 1)[["id", "pred_small"]][::-1]
+    extra = pd.concat([theirs, pd.DataFrame({"id": ["new"], "pred_small": [9.0]})])
+    found = recombine.score(labels, predictions=extra, key="id")["test"]
+    assert (found["rows"], found["rmse"], found["spearman"]) == pytest.approx((200, 1, 1))
+    assert "1 predictions have no label" in caplog.text
+    for spoilt, key, message in [
+        (theirs[3:], "id", "3 of the 200 test rows have no prediction"),
+        (pd.concat([theirs, theirs[:2]]), "id", "of which 2 repeat a id"),
+        (theirs.assign(id=theirs["id"] + "x"), "id", "share no id"),
+        (theirs, "name", "no column 'name'"),
+        (theirs, None, "name a column of both tables with `key`"),
+    ]:
+        with pytest.raises(recombine.InputError, match=message):
+            recombine.score(labels, predictions=spoilt, key=key)
+
+
+def test_the_test_rows_alone_are_enough_and_the_trivial_score_is_trainings_mean(table):
+    split = recombine.split(table, factors="a,b", targets="small")
+    train, test = (table["small"].iloc[split.rows(part)] for part in ("train", "test"))
+    found = recombine.score(
+        table, split=split, predictions=predict(table, small=0.0).iloc[split.rows("test")]
+    )
+    assert found["valid"]["rows"] == 0
+    assert found["trivial"]["test"]["mse"] == pytest.approx(((test - train.mean()) ** 2).mean())
+    assert found["units"]["test"] == {"unit": "combination", "count": 9, "combinations": 9}
+
+
+def test_errors_in_whole_groups_widen_the_interval():
+    frame = pd.DataFrame({"video": np.arange(600) // 50, "y": "cat"})
+    frame["y"], frame["pred_y"] = np.tile(["cat", "dog"], 300), "cat"
+    frame["pred_y"] = frame["y"].where(frame["video"] < 8, frame["y"].shift(1))
+    by_row, by_video = (
+        recombine.score(frame, by=by)["intervals"]["test"]["exact_match"] for by in (None, "video")
+    )
+    assert np.ptp(by_video) > 5 * np.ptp(by_row)
+
+
+def test_folders_of_one_name_and_columns_in_any_order_meet_in_one_table_where_units_do_not_count(
+    table, tmp_path
+):
+    split, noise = (
+        recombine.split(table, factors="a,b", targets="small"),
+        np.random.default_rng(1).normal(size=200),
+    )
+    # The first is a little worse on the large target, and far better on the small one.
+    models = {
+        "good": predict(table, small=table["small"], large=table["large"] + 110 * noise),
+        "bad": predict(table, large=table["large"] + 100 * noise, small=table["small"] + noise),
+    }
+    for name, predictions in models.items():
+        recombine.score(table, split=split, predictions=predictions, out=tmp_path / name / "eval")
+    lines, _ = summary(tmp_path, "bad/eval", "good/eval", "good/../good/eval")
+    assert lines["variant"].tolist() == ["eval in good/eval", "eval in bad/eval"]
+    assert lines[["measure", "verdict"]].iloc[0].tolist() == ["r2", "better"]
+
+
+def test_coin_flips_are_no_clear_difference(table, tmp_path):
+    split, rng = (
+        recombine.split(table, factors="a,b", targets="ok", test_share=0.15),
+        np.random.default_rng(1),
+    )
+    for name in ("heads", "tails"):
+        recombine.score(
+            table, split=split, predictions=predict(table, ok=rng.random(200)), out=tmp_path / name
+        )
+    lines, page = summary(tmp_path, "heads", "tails")
+    assert "no clear difference" in lines["verdict"].tolist() and "<h1>No clear difference between" in page
+    assert (lines["test_low"] < 0.4).all() and (lines["test_high"] > 0.6).all()
