@@ -46,6 +46,7 @@ INPUT_KINDS: "Registry[InputKind]" = Registry(
         "molecule": "recombine.inputs.molecules.kind:Molecules",
         "vector": "recombine.inputs.vectors.kind:Vectors",
         "image": "recombine.inputs.images.kind:Images",
+        "columns": "recombine.inputs.columns.kind:Columns",
     },
 )
 ESTIMATORS: "Registry[Estimator]" = Registry(
@@ -57,6 +58,9 @@ ESTIMATORS: "Registry[Estimator]" = Registry(
         "factored": "recombine.estimators.factored:FactoredViews",
         "forest": "recombine.estimators.ensemble:Forest",
         "ensemble": "recombine.estimators.ensemble:ForestAndNetworks",
+        "blend": "recombine.estimators.columns.blend:Blended",
+        "additive": "recombine.estimators.columns.rivals:FreeWilson",
+        "boosted": "recombine.estimators.columns.rivals:BoostedTrees",
     },
 )
 METHODS: "Registry[Method]" = Registry(

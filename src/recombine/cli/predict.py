@@ -16,9 +16,21 @@ def app(
     ),
     input: InputColumn = None,
     pattern: Pattern = None,
+    interval: Annotated[
+        float, typer.Option(help="The coverage of each number's low_ and high_ columns.")
+    ] = 0.9,
     device: Device = "auto",
     trust_code: TrustCode = False,
 ) -> None:
     """Predict every row of the input, in order. A row that cannot be read stays, with the reason."""
-    recombine.predict(run, data, out=out, input=input, pattern=pattern, device=device, trust_code=trust_code)
+    recombine.predict(
+        run,
+        data,
+        out=out,
+        input=input,
+        pattern=pattern,
+        interval=interval,
+        device=device,
+        trust_code=trust_code,
+    )
     print(f"Predictions: {out}")

@@ -25,6 +25,8 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool
     codes: NDArray[np.int32]
+    # Where the levels are SMILES, what a page calls each.
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from recombine.errors import InputError
 from recombine.settings import DataSettings
 
 if TYPE_CHECKING:
-    from recombine.core.dataset import Dataset, Inputs, Rows, Source
+    from recombine.core.dataset import Dataset, Factor, Inputs, Rows, Source
 
 Given = Mapping[str, Any]
 
@@ -67,6 +67,24 @@ class InputKind:
 
     def portable(self, frame: pd.DataFrame, column: str) -> list[Any] | None:
         """The cells to save where a DataFrame's would mean something else in a file."""
+        return None
+
+    def input_columns(self, preparation: dict[str, Any]) -> list[str] | None:
+        """Where a model reads several columns, their names. Its new rows are then left to `store_for`."""
+        return None
+
+    def store_for(self, source: Source, preparation: dict[str, Any]) -> Any:
+        """The `Store` of new rows for a model with this preparation."""
+        return source.store
+
+    def factor(
+        self, source: Source, name: str, rows: Rows, settings: DataSettings, notes: list[str]
+    ) -> Factor | None:
+        """The factor over these rows, where it is one of the inputs."""
+        return None
+
+    def levels(self, store: Any, name: str, levels: list[str]) -> NDArray[np.int64] | None:
+        """Each row's position among such a factor's levels, or -1."""
         return None
 
     def derive_columns(self, source: Source, settings: DataSettings) -> DataSettings:

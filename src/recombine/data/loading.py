@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recombine.core import Dataset, Factor, Source, Target
+from recombine.data.components import unread_inputs, with_components
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
 from recombine.errors import InputError, listed, log
@@ -19,29 +20,39 @@ from recombine.settings import DataSettings
 from recombine.tables import as_table, find_column
 from recombine.tables.cells import rejoined
 
-_LISTS = ("factors", "targets", "nominal")
+_LISTS = ("factors", "targets", "nominal", "inputs")
 _BY_COLUMN = ("order", "bins", "positive")
 # Finds the factors where none are named, as `guess_factors` does.
 Guess = Callable[[pd.DataFrame, DataSettings, set[str | None]], list[str]]
 
 
 def load(
-    given: Mapping[str, Any], frame: pd.DataFrame | None = None, guess: Guess | None = None
+    given: Mapping[str, Any],
+    frame: pd.DataFrame | None = None,
+    guess: Guess | None = None,
+    trains: bool = False,
 ) -> tuple[Dataset, dict[str, Any]]:
     """The data set that `given["data"]` names, or that `frame` holds, and the settings this settles.
 
     Those are the data settings, with factors and targets filled in and spelt as their columns are,
     and whatever other defaults the source brings that `given` does not overrule.
+    For a job that `trains`, a table without other inputs has its factors as inputs.
     """
     given = {name: value for name, value in given.items() if value is not None}
     asked = DataSettings.parse({name: given[name] for name in given.keys() & DataSettings.model_fields})
-    source = read_source(asked) if frame is None else table_source(as_table(frame), None, asked.input)
+    source = (
+        read_source(asked)
+        if frame is None
+        else table_source(as_table(frame), None, asked.input, bare=bool(asked.inputs))
+    )
     lists = {name: rejoined(source.frame, names) for name in _LISTS if (names := getattr(asked, name))}
+    asked, by = asked.model_copy(update=lists), given.get("by")
+    asked = with_components(source, asked, by, trains)
     kind = source.kind
-    asked = kind.derive_columns(source, asked.model_copy(update=lists))
+    asked = kind.derive_columns(source, asked)
     chosen = rows_where(source.frame, asked.where or {})
     selection = source if chosen.all() else replace(source, frame=source.frame[chosen].reset_index(drop=True))
-    settings = _with_roles(selection, _over_defaults(asked, source), given.get("by"), guess or guess_factors)
+    settings = _with_roles(selection, _over_defaults(asked, source), by, guess or guess_factors)
     for name in filter(None, [settings.input, *(settings.factors or []), *(settings.targets or [])]):
         if name in source.frame:
             find_column(source.frame, name)  # refuses a name that two columns have
@@ -51,7 +62,7 @@ def load(
         log.info(f"--where keeps {chosen.sum():,} of {len(chosen):,} rows; the others are unused.")
     labelled = _targets(_only(usable, source.frame, settings.targets), factors, settings, notes)
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
-    notes += kind.notes(source.store, labels, readable)
+    notes += kind.notes(source.store, labels, readable) + unread_inputs(source, settings, by)
     for note in notes:
         log.warning(note)
     _say_positives([target for target, _ in labelled])
@@ -93,7 +104,7 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None, guess: G
     frame, factors, targets = source.frame, settings.factors or [], settings.targets or []
     if settings.input in (*factors, *targets):
         raise InputError(f"Column {settings.input!r} is the input, so it cannot be a factor or a target too.")
-    taken = {settings.input, by and find_column(frame, by)}
+    taken = {settings.input, *(settings.inputs or []), by and find_column(frame, by)}
     if not source.kind.predicts_factors:
         if not targets and not settings.task:
             targets = list(settings.positive) or guess_targets(frame, taken | set(factors))
@@ -122,7 +133,11 @@ def _factors(
 
     def among(rows: np.ndarray) -> tuple[list[Factor], list[str]]:
         frame, notes = _only(rows, source.frame, settings.factors), list[str]()
-        return [make_factor(frame, name, settings, notes) for name in settings.factors or []], notes
+        return [
+            source.kind.factor(source, name, np.flatnonzero(rows), settings, notes)
+            or make_factor(frame, name, settings, notes)
+            for name in settings.factors or []
+        ], notes
 
     factors, notes = among(readable)
     usable, blanks = readable.copy(), []

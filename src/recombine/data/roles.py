@@ -27,8 +27,10 @@ def guess_factors(frame: pd.DataFrame, settings: DataSettings, taken: set[str | 
             raise InputError(
                 f"Column {name!r} is continuous, so the factors are not clear. Name them with "
                 f"--factors (from {listed(frame.columns)}), or cut it into levels with --bins {name}=5."
+                + " If a model should read it, list it in --inputs."
+                * bool(targets)
             )
-    found = [name for name in columns if name in declared or _is_attribute(frame[name])]
+    found = [name for name in columns if name in declared or is_attribute(frame[name])]
     attributes = [name for name in found if name not in targets or kind_of(frame[name]) == "class"]
     # Where the attributes themselves are predicted, the numeric codes among the targets are attributes too.
     if len(attributes) > 1 and not set(attributes) <= set(targets):
@@ -52,7 +54,7 @@ def _is_measurement(column: pd.Series) -> bool:
     return is_continuous(column) and any((number(text) or 0) % 1 for text in distinct(column)[1])
 
 
-def _is_attribute(column: pd.Series) -> bool:
+def is_attribute(column: pd.Series) -> bool:
     """Whether it varies and repeats, unlike a name, a note or the parts of the user's own split."""
     codes, spellings = distinct(column)
     values = {text.casefold() for text in spellings if text}

@@ -16,8 +16,9 @@ from recombine.datasets.official.fetch import read_official
 from recombine.datasets.scenes import SCENES
 from recombine.errors import InputError, listed, unknown
 from recombine.inputs.arrays import ARRAY_ENDINGS, list_arrays
+from recombine.inputs.columns.reactions import is_reaction_column
 from recombine.inputs.images.stacks import StackStore
-from recombine.inputs.molecules import is_spelt_as_smiles
+from recombine.inputs.molecules import find_smiles_columns, is_spelt_as_smiles
 from recombine.registry import INPUT_KINDS
 from recombine.settings import DataSettings
 from recombine.tables import find_column, read_chunks, read_table
@@ -61,10 +62,10 @@ def _sources(settings: DataSettings, rows: int | None, usual: str | None) -> Ite
         if sources := kind.read(path, settings, rows):
             yield from sources
             return
-    column = settings.input
+    column, bare = settings.input, bool(settings.inputs)
     how = settings.sheet, settings.encoding
     for frame in read_chunks(path, rows, *how) if rows else [read_table(path, *how)]:
-        source = table_source(frame, path, column or (usual if usual in frame else None), cache=rows is None)
+        source = table_source(frame, path, column or (usual if usual in frame else None), rows is None, bare)
         column = source.defaults.get("input")
         yield source
 
@@ -74,14 +75,22 @@ def is_set_name(data: str) -> bool:
     return data in SCENES or data in OFFICIAL or (bool(find_official(data)) and not Path(data).exists())
 
 
-def table_source(frame: pd.DataFrame, path: Path | None, column: str | None, cache: bool = True) -> Source:
-    """A table with the inputs in its `column`, which is sought if it is not named."""
+def table_source(
+    frame: pd.DataFrame, path: Path | None, column: str | None, cache: bool = True, bare: bool = False
+) -> Source:
+    """A table with the inputs in its `column`, which is sought if it is not named, unless the table is left `bare`.
+
+    Reactions and several columns of SMILES are components: they are only named, in the default `inputs`.
+    """
     name = path.name if path else "the table"
     guessed = not column
-    column = find_column(frame, column) if column else _input_column(frame)
-    if column is None:
+    found = [] if bare else [find_column(frame, column)] if column else _input_columns(frame)
+    if not found:
         return Source(name, frame)
-    if _input_column(pd.DataFrame({"header": [column]})) or (guessed and is_spelt_as_smiles(column)):
+    column = found[0]
+    if len(found) > 1 or is_reaction_column(frame[column]):
+        return Source(name, frame, defaults={"inputs": found})
+    if _input_columns(pd.DataFrame({"header": [column]})) or (guessed and is_spelt_as_smiles(column)):
         raise InputError(
             f"{name} has no header: {column!r} is a value. Add a first line that names the columns."
         )
@@ -95,17 +104,19 @@ def _latest_first() -> list[InputKind]:
     return list(INPUT_KINDS.values())[::-1]
 
 
-def _input_column(frame: pd.DataFrame) -> str | None:
+def _input_columns(frame: pd.DataFrame) -> list[str]:
     found: list[str] = []
     for kind in sorted(_latest_first(), key=lambda kind: kind.last_resort):
         if not (found and kind.last_resort):
             own = kind.find_columns(frame.drop(columns=found))
+            if len(own) > 1 and not found and own == find_smiles_columns(frame):
+                return own
             if len(own) > 1 and not kind.last_resort:
                 raise InputError(f"Several columns hold {kind.cells}: {listed(own)}. Name one with --input.")
             found += own if len(own) == 1 else []
     if len(found) > 1:
         raise InputError(f"Several columns could be the input: {listed(found)}. Name one with --input.")
-    return found[0] if found else None
+    return found
 
 
 def _existing(data: str) -> Path:

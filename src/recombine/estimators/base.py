@@ -6,13 +6,13 @@ A model is a torch module whose state is all that is stored. It has `predict(bat
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from recombine.core import Target
+from recombine.core import Rows, Target
 from recombine.errors import Objections
 from recombine.estimators.spec import ModelSpec
 from recombine.models.weights import Weights
@@ -20,6 +20,14 @@ from recombine.scoring.predictions import Prediction
 from recombine.settings import FitSettings
 from recombine.training.batches import BatchLoader
 from recombine.training.context import TrainingData
+
+
+class HeldOut(NamedTuple):
+    """Training rows, by position, as predicted by models that lacked them; and their `Novelty` to those models."""
+
+    rows: Rows
+    prediction: Prediction
+    novelty: NDArray[np.int64]
 
 
 @dataclass
@@ -37,6 +45,7 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     # The generation and the epoch at which each of its networks was selected.
     selected: list[tuple[int, float]] = field(default_factory=list)
+    held_out: HeldOut | None = None
 
 
 class Estimator(ABC):

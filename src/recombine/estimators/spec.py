@@ -34,6 +34,8 @@ class ModelSpec:
     code: str = ""
     # The column that the inputs came from.
     input: str | None = None
+    # What novelty and intervals are told by; see `Reliability`.
+    reliability: dict[str, Any] = field(default_factory=dict)
 
     @property
     def kind(self) -> InputKind:
@@ -72,6 +74,7 @@ class ModelSpec:
             "state": self.state,
             "code": self.code,
             "input": self.input,
+            "reliability": self.reliability,
         }
 
     @classmethod

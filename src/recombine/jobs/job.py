@@ -75,7 +75,11 @@ class Job:
         """The extra inputs, less any that are also held out here."""
         if not self.settings.unlabelled:
             return None
-        source = read_source(DataSettings(data=self.settings.unlabelled))
+        kind = self.dataset.kind
+        source = read_source(
+            DataSettings(data=self.settings.unlabelled, inputs=kind.input_columns(preparation))
+        )
+        source.store = kind.store_for(source, preparation)
         if source.store is None or source.store.modality != store.modality:
             raise InputError(f"--unlabelled {source.name} holds no {store.modality}s.")
         rows = np.arange(len(source.frame))

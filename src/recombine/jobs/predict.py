@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from recombine.errors import log
+from recombine.errors import InputError, log
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.predictor import Block, Inputs, Predictor
 from recombine.keywords import in_keywords
+from recombine.scoring.intervals import COVERAGE
 from recombine.tables import write_table
 
 
@@ -21,6 +22,7 @@ def predict(
     out: PathLike | None = None,
     input: str | None = None,
     pattern: str | None = None,
+    interval: float = COVERAGE,
     device: str = "auto",
     trust_code: bool = False,
 ) -> pd.DataFrame | None:
@@ -32,6 +34,7 @@ def predict(
         out: A table to stream the predictions to, in constant memory.
         input: The column of the inputs, where it is ambiguous.
         pattern: File names in an image folder, to keep their parts as columns.
+        interval: The share of true values that `low_<target>` and `high_<target>` should enclose.
         device: auto, cpu, mps, cuda or cuda:N.
         trust_code: Import a backbone of your own that a file names.
 
@@ -41,12 +44,14 @@ def predict(
     Example:
         recombine.predict("runs/assays", ["CCO", "c1ccccc1N"])["pred_active"]
     """
+    if not 0 < interval < 1:
+        raise InputError(f"--interval is a share between 0 and 1, such as 0.9, not {interval}.")
     if out is not None:
         refuse_overwriting(Path(out), data)
         if isinstance(data, pd.DataFrame) and data.index.name and data.index.name not in data:
             data = data.reset_index()
     predictor = Predictor(run, device, trust_code)
-    tables = _tables(predictor, predictor.blocks(data, input, pattern))
+    tables = _tables(predictor, predictor.blocks(data, input, pattern), interval)
     if out is None:
         table = pd.concat(tables, ignore_index=True)
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame | pd.Series) else table
@@ -54,15 +59,17 @@ def predict(
     return None
 
 
-def _tables(predictor: Predictor, blocks: Iterator[Block]) -> Iterator[pd.DataFrame]:
+def _tables(predictor: Predictor, blocks: Iterator[Block], coverage: float) -> Iterator[pd.DataFrame]:
     rows = failed = 0
     for block in blocks:
-        ours = predictor.columns(block) | {"error": block.errors}
+        ours = predictor.columns(block, coverage) | {"error": block.errors}
         own = _out_of_the_way(block.frame, {"row", *ours})
         yield pd.concat(
             [pd.Series(own.index, own.index, name="row"), own, pd.DataFrame(ours, own.index)], axis=1
         )
         rows, failed = rows + len(own), failed + int((~block.readable).sum())
+    if predictor.reliability:
+        predictor.reliability.warn()
     if failed:
         log.warning(f"{failed:,} of {rows:,} rows have no prediction; the column 'error' says why.")
 

@@ -15,7 +15,10 @@ from recombine.data.sources import stream_source, table_source
 from recombine.errors import InputError, blaming
 from recombine.estimators.storage import load_model, read_memory
 from recombine.files import PathLike
+from recombine.jobs.reliability import COMBINATIONS, Reliability
 from recombine.jobs.resolve import Data
+from recombine.scoring.intervals import COVERAGE
+from recombine.scoring.novelty import NAMES
 from recombine.scoring.predictions import Prediction
 from recombine.settings import DataSettings, FitSettings
 from recombine.tables import as_table
@@ -51,8 +54,13 @@ class Predictor:
         self.runtime = Runtime.choose(FitSettings(device=device, backbone=self.spec.settings.backbone))
         self.model = self.runtime.place(model)
         self.run, self.memory = run, read_memory(Path(run))
+        with blaming(f"model.json and model.safetensors in {Path(run)} are damaged or do not match"):
+            stored = self.spec.reliability  # the first release's runs have none
+            self.reliability = (
+                Reliability.from_json(stored, self.memory.pop(COMBINATIONS)) if stored else None
+            )
 
-    def columns(self, block: Block) -> dict[str, np.ndarray]:
+    def columns(self, block: Block, coverage: float = COVERAGE) -> dict[str, np.ndarray]:
         """The block's predictions, and how familiar its inputs are."""
         estimator = self.spec.estimator
         parts = np.full((len(Prediction._fields), len(block.rows), len(self.spec.targets)), np.nan)
@@ -62,17 +70,29 @@ class Predictor:
             part[block.readable] = found
         with blaming(f"model.safetensors in {Path(self.run)} is damaged"):
             familiarity = self.spec.kind.familiarity(block.store, block.rows, self.memory)
-        return estimator.columns(self.spec, Prediction(*parts)) | familiarity
+        prediction = Prediction(*parts)
+        columns = estimator.columns(self.spec, prediction) | familiarity
+        if self.reliability:
+            novelty = self.reliability.novelty(self.spec, block.frame, block.store, block.rows, prediction)
+            for name, (low, high) in self.reliability.intervals(
+                self.spec, prediction, novelty, coverage
+            ).items():
+                columns |= {f"low_{name}": low, f"high_{name}": high}
+            if novelty is not None:
+                columns["novelty"] = np.where(block.readable, NAMES[novelty], "")
+        return columns
 
     def _sources(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Source]:
-        usual = self.spec.input
+        usual, inputs = self.spec.input, self.spec.kind.input_columns(self.spec.preparation)
         if isinstance(data, str | os.PathLike):
-            settings = DataSettings.parse({"data": data, "input": input, "pattern": pattern})
+            settings = DataSettings.parse(
+                {"data": data, "input": input, "inputs": inputs, "pattern": pattern}
+            )
             return stream_source(settings, BLOCK_ROWS, usual)
         if isinstance(data, pd.DataFrame):
             frame = as_table(data)
             return iter(
-                [table_source(frame, None, input or (usual if usual in frame else None), cache=False)]
+                [table_source(frame, None, input or (usual if usual in frame else None), False, bool(inputs))]
             )
         if isinstance(data, Sized) and not len(data):
             raise InputError("There is nothing to predict: the inputs are empty.")
@@ -91,6 +111,7 @@ class Predictor:
 
     def _store_of(self, source: Source) -> Store:
         kind = self.spec.kind
+        source.store = kind.store_for(source, self.spec.preparation)
         if source.store is None or source.store.modality != kind.name:
             raise InputError(
                 f"This model reads {kind.name}s, and {source.name} holds none. "

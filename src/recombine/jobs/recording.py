@@ -11,6 +11,7 @@ from recombine.estimators.storage import save_model
 from recombine.files import atomic, write_json, write_text
 from recombine.jobs.job import Job
 from recombine.jobs.refit import SCORED, refit
+from recombine.jobs.reliability import Reliability
 from recombine.models.weights import count_parameters
 from recombine.page.evidence import gather, shown_rows
 from recombine.scoring.predictions import Prediction
@@ -23,7 +24,10 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
     test = job.split.rows("test")
     predictions = _predict(job, outcome)
     memory = kind.remember(store, job.rows["train"])
-    save_model(folder / SCORED if settings.refit else folder, outcome.model, spec, memory)
+    reliability = Reliability.fit(job.dataset, job.split, settings, predictions, outcome.held_out)
+    save_model(
+        folder / SCORED if settings.refit else folder, outcome.model, *reliability.stored(spec, memory)
+    )
     write_text(folder / "history.jsonl", "".join(json.dumps(line) + "\n" for line in outcome.history))
     if outcome.trace:
         with atomic(folder / "trace.npz") as draft:
@@ -47,19 +51,21 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         "seconds": outcome.seconds,
         "cpu_seconds": outcome.cpu_seconds,
         **card.metrics,
+        **reliability.measure(job.dataset, test, spec, predictions),
         "details": outcome.details,
     }
     if settings.refit:
-        metrics["refit"] = refit(job, outcome, folder)
+        metrics["refit"] = refit(job, outcome, reliability, folder)
     write_json(folder / "metrics.json", metrics)  # last: it marks the run as finished
 
 
 def _predict(job: Job, outcome: Outcome) -> Prediction:
     """A line for every row of the table; those in training or unused stay blank."""
-    values, confidence = np.full((2, *job.dataset.labels.shape), np.nan)
+    parts = np.full((len(Prediction._fields), *job.dataset.labels.shape), np.nan)
     for part in job.rows.keys() - {"train"}:
         predicted = outcome.spec.estimator.predict(
             outcome.model, BatchLoader(job.inputs[part], job.runtime.device)
         )
-        values[job.rows[part]], confidence[job.rows[part]] = predicted.values, predicted.confidence
-    return Prediction(values, confidence)
+        for whole, found in zip(parts, predicted, strict=True):
+            whole[job.rows[part]] = found
+    return Prediction(*parts)

@@ -8,6 +8,7 @@ from recombine.estimators.base import Outcome
 from recombine.estimators.storage import save_model
 from recombine.files import remove
 from recombine.jobs.job import Job
+from recombine.jobs.reliability import Reliability
 
 # In a refitted run, the folder of the model that the scores are of.
 SCORED = "scored"
@@ -15,12 +16,15 @@ SCORED = "scored"
 REFITTING = "refitting"
 
 
-def refit(scored: Job, first: Outcome, folder: Path) -> dict[str, Any]:
+def refit(scored: Job, first: Outcome, reliability: Reliability, folder: Path) -> dict[str, Any]:
     """Store the second fit as the run's model, and return what metrics.json says of it."""
     job = Job(scored.dataset, scored.settings, scored.split, every_row=True)
     rows = job.rows["train"]
     log.info(f"Fitting again on all {len(rows):,} rows.")
     outcome = job.spec.estimator.refit(first, job.spec, job.data, job.settings, folder / REFITTING, job.start)
-    save_model(folder, outcome.model, outcome.spec, job.dataset.kind.remember(job.store, rows))
+    reliability = reliability.refitted(job.dataset, rows, outcome.held_out)
+    save_model(
+        folder, outcome.model, *reliability.stored(outcome.spec, job.dataset.kind.remember(job.store, rows))
+    )
     remove(folder / REFITTING)
     return {"rows": len(rows), "steps": outcome.steps, "seconds": outcome.seconds}

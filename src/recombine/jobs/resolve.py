@@ -58,13 +58,13 @@ def open_table(
 
 
 def open_data(
-    given: dict[str, Any], frame: pd.DataFrame | None = None, guess: Guess | None = None
+    given: dict[str, Any], frame: pd.DataFrame | None = None, guess: Guess | None = None, trains: bool = False
 ) -> tuple[Dataset, dict[str, Any]]:
     if frame is None and "data" not in given:
         raise InputError("Name the data: a built-in set such as sprites, or a path.")
     made_with = read_record(Path(given["split"])).get("settings", {}) if "split" in given else {}
     inherited = {name: made_with[name] for name in made_with.keys() & FROM_SPLIT}
-    return load(inherited | given, frame, guess)
+    return load(inherited | given, frame, guess, trains)
 
 
 class Resolver:
@@ -93,7 +93,7 @@ class Resolver:
     def _open(self, given: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         key = json.dumps({name: given[name] for name in given.keys() & READING}, sort_keys=True)
         if key not in self._opened:
-            self._opened[key] = open_data({name: given[name] for name in given.keys() & READING})
+            self._opened[key] = open_data({name: given[name] for name in given.keys() & READING}, trains=True)
         return self._opened[key]
 
 

@@ -30,12 +30,15 @@ class DataSettings(Group):
     input: str | None = setting(
         None, "The column (or array) of image paths, SMILES or vectors, where it is ambiguous."
     )
+    inputs: Names | None = setting(
+        None, "The columns that a model reads in a table of components: names, numbers, SMILES or reactions."
+    )
     pattern: str | None = setting(None, "File names in an image folder, as in 'obj{object}__{pose}.png'.")
     where: NamesByName | None = setting(None, "Use only the rows with one of these values, as in units=nM.")
     sheet: str | None = setting(None, "The sheet of a workbook. Default: the first that is no cover.")
     encoding: str | None = setting(None, "The encoding of a text file, such as cp1251. Default: found out.")
     order: NamesByName = setting({}, "A factor's levels in order, as in size=small,medium,large.")
-    nominal: Names = setting([], "Factors or targets whose levels have no order, though they are numbers.")
+    nominal: Names = setting([], "Columns whose levels have no order, though they are numbers.")
     bins: CountByName = setting({}, "Cut a numeric column into equally wide levels, as in pose=12.")
     positive: TextByName = setting({}, "The value that means yes in a yes/no target, as in result=toxic.")
     smarts: TextByName = setting({}, "A substructure of your own to use as a factor, as NAME=SMARTS.")

@@ -19,6 +19,8 @@ class DataKeywords(TypedDict, total=False):
     """Columns to predict. Default: the factors."""
     input: str | None
     """The column (or array) of image paths, SMILES or vectors, where it is ambiguous."""
+    inputs: str | Sequence[str] | None
+    """The columns that a model reads in a table of components: names, numbers, SMILES or reactions."""
     pattern: str | None
     """File names in an image folder, as in 'obj{object}__{pose}.png'."""
     where: str | Sequence[str] | Mapping[str, Any] | None
@@ -30,7 +32,7 @@ class DataKeywords(TypedDict, total=False):
     order: str | Sequence[str] | Mapping[str, Any] | None
     """A factor's levels in order, as in size=small,medium,large."""
     nominal: str | Sequence[str] | None
-    """Factors or targets whose levels have no order, though they are numbers."""
+    """Columns whose levels have no order, though they are numbers."""
     bins: str | Sequence[str] | Mapping[str, Any] | None
     """Cut a numeric column into equally wide levels, as in pose=12."""
     positive: str | Sequence[str] | Mapping[str, Any] | None
@@ -106,7 +108,12 @@ class PresetKeywords(TypedDict, total=False):
 
 
 class ModelKeywords(TypedDict, total=False):
-    model: Literal["monolithic", "separate", "ain", "factored", "forest", "ensemble"] | None
+    model: (
+        Literal[
+            "monolithic", "separate", "ain", "factored", "forest", "ensemble", "blend", "additive", "boosted"
+        ]
+        | None
+    )
     """The wiring. Default: the best recipe for the kind of data."""
     method: Literal["baseline", "baseline-plus", "sem", "il", "sem-il", "given-g", "beta-vae"] | None
     """A bottleneck and a schedule of phases."""

@@ -1,0 +1,1 @@
+"""Estimators for tables of components."""

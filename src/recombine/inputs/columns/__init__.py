@@ -1,0 +1,1 @@
+"""Tables of components: any mix of names, numbers, molecules and reactions."""

@@ -1,0 +1,63 @@
+"""`Cells` as the inputs of trees and networks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from recombine.inputs.columns.cells import Cells, Group, groups
+
+
+class Identities(nn.Module):
+    """Numbers the identified levels of all components together, from 1. Any other level is 0."""
+
+    sizes: Tensor
+
+    def __init__(self, layout: Sequence[Group], most: int | None = None) -> None:
+        super().__init__()
+        sizes = [group.identified for group in layout if group.component is not None]
+        self.register_buffer("sizes", torch.tensor(sizes, dtype=torch.long).clamp(0, most), persistent=False)
+        self.count = int(self.sizes.sum()) + 1
+
+    def forward(self, levels: Tensor) -> Tensor:
+        return (levels + 1 + self.sizes.cumsum(0) - self.sizes) * ((levels >= 0) & (levels < self.sizes))
+
+
+class Flat(nn.Module):
+    """Maps cells to [B, features]: a column for each of the commonest levels, then the cells' own features."""
+
+    def __init__(self, layout: Sequence[Group], most: int) -> None:
+        super().__init__()
+        self.identities = Identities(layout, most)
+
+    def forward(self, cells: Cells) -> Tensor:
+        hot = cells.features.new_zeros(len(cells.levels), self.identities.count)
+        return torch.cat([hot.scatter(1, self.identities(cells.levels), 1)[:, 1:], cells.features], 1)
+
+
+class MLP(nn.Module):
+    """The backbone `mlp`: maps cells to features [B, width]."""
+
+    def __init__(
+        self,
+        components: list[dict[str, Any]],
+        numbers: list[dict[str, Any]],
+        width: int = 128,
+        depth: int = 2,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        layout = groups(components, numbers)
+        self.identities = Identities(layout)
+        self.levels = nn.Embedding(self.identities.count, width, padding_idx=0)
+        self.levels.weight.data *= 0.1
+        self.features = nn.Parameter(0.05 * torch.randn(layout[-1].features.stop, width))
+        self.bias = nn.Parameter(torch.zeros(width))
+        self.layers = nn.Sequential(nn.GELU(), nn.Dropout(dropout))
+        for _ in range(depth - 1):
+            self.layers.extend([nn.Linear(width, width), nn.GELU(), nn.Dropout(dropout)])
+
+    def forward(self, cells: Cells) -> Tensor:
+        identities = self.levels(self.identities(cells.levels)).sum(1)
+        return self.layers(identities + cells.features @ self.features + self.bias)

@@ -1,0 +1,52 @@
+"""How new a row's combination of levels is, against the combinations that a model trained on."""
+
+from enum import IntEnum
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Codes = NDArray[np.integer]
+
+
+class Novelty(IntEnum):
+    """From easy to hard. In a new pair, two of the row's levels have never met."""
+
+    SEEN = 0
+    NEW_COMBINATION = 1
+    NEW_PAIR = 2
+    NEW_LEVEL = 3
+
+
+# What `predict` calls each.
+NAMES = np.array(["seen", "new-combination", "new-combination", "new-level"], object)
+
+
+class Seen:
+    """`codes` [rows, factors] holds level positions, here and in `novelty`; a negative one is no known level."""
+
+    def __init__(self, codes: Codes) -> None:
+        self.codes = pd.DataFrame(codes).drop_duplicates().to_numpy(np.int32) if codes.size else codes[:0]
+
+    @cached_property
+    def _pairs(self) -> dict[tuple[int, int], NDArray[np.int64]]:
+        pairs = combinations(range(self.codes.shape[1]), 2)
+        return {pair: np.unique(_pair_ids(self.codes, *pair)) for pair in pairs}
+
+    def novelty(self, codes: Codes) -> NDArray[np.int64]:
+        found = np.full(len(codes), Novelty.SEEN, np.int64)
+        if codes.shape[1]:
+            ours, theirs = (pd.MultiIndex.from_arrays(list(each.T)) for each in (self.codes, codes))
+            found[ours.get_indexer(theirs) < 0] = Novelty.NEW_COMBINATION
+        for pair, seen in self._pairs.items():
+            open_ = np.flatnonzero(found == Novelty.NEW_COMBINATION)
+            found[open_[~np.isin(_pair_ids(codes[open_], *pair), seen)]] = Novelty.NEW_PAIR
+        for column, seen in zip(codes.T, self.codes.T, strict=True):
+            found[~np.isin(column, seen)] = Novelty.NEW_LEVEL
+        return found
+
+
+def _pair_ids(codes: Codes, first: int, second: int) -> NDArray[np.int64]:
+    return (codes[:, first].astype(np.int64) << 32) + codes[:, second]
