@@ -28,6 +28,7 @@ def test_the_blend_beats_the_additive_model_where_effects_multiply(table, run, t
     additive = recombine.train(table, targets="yield", model="additive", out=tmp_path, page=False)
     assert run.settings["model"] == "blend"
     assert run.metrics["test"]["r2"] > max(additive.metrics["test"]["r2"], 0.7)
+    assert additive.metrics["valid"]["r2"] > 0.8
 
 
 def test_predict_repeats_the_test_score_and_says_how_new_each_row_is(table, run):

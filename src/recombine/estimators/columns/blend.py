@@ -41,7 +41,6 @@ class Blended(TableEstimator):
         layout, settings = layout_of(spec), spec.settings
         networks = Networks(
             layout,
-            [len(each["levels"]) for each in spec.preparation["components"]],
             sum(map(output_width, spec.targets)),
             members or spec.state.get("members", 1),
             settings.width or WIDTH,

@@ -43,6 +43,7 @@ class Group(NamedTuple):
     """A component, or all the numbers. Its first `identified` levels are common enough for weights of their own."""
 
     component: int | None
+    levels: int
     identified: int
     features: slice
     # Within those features.
@@ -52,10 +53,12 @@ class Group(NamedTuple):
 def groups(components: list[dict[str, Any]], numbers: list[dict[str, Any]]) -> list[Group]:
     """Where each input lies in `Cells`, from a preparation's two lists."""
     sizes = [[len(block["kept"]) for block in each.get("blocks", [])] for each in components]
-    found: list[tuple[int | None, int]] = [(i, each["identified"]) for i, each in enumerate(components)]
+    found: list[tuple[int | None, int, int]] = [
+        (i, len(each["levels"]), each["identified"]) for i, each in enumerate(components)
+    ]
     if numbers:
         sizes.append([sum(1 + each["blanks"] for each in numbers)])
-        found.append((None, 0))
+        found.append((None, 0, 0))
     return [
         Group(*own, span, _slices(blocks))
         for own, span, blocks in zip(found, _slices(list(map(sum, sizes))), sizes, strict=True)

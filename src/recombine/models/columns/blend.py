@@ -76,7 +76,7 @@ class Additive(TableModel):
 
     def __init__(self, layout: Sequence[Group], outputs: Outputs, width: int) -> None:
         super().__init__(outputs)
-        self.identities = Identities(layout)
+        self.identities = Identities([group._replace(identified=group.levels) for group in layout])
         self.numbers = layout[-1].features if layout[-1].component is None else slice(0, 0)
         self.effects = nn.Parameter(torch.zeros(self.identities.count, width))
         self.slopes = nn.Parameter(torch.zeros(self.numbers.stop - self.numbers.start, width))

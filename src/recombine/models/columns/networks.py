@@ -48,19 +48,12 @@ class Networks(nn.Module):
 
     bounds: Tensor
 
-    def __init__(
-        self,
-        layout: Sequence[Group],
-        levels: Sequence[int],
-        outputs: int,
-        members: int,
-        width: int,
-        depth: int,
-    ) -> None:
+    def __init__(self, layout: Sequence[Group], outputs: int, members: int, width: int, depth: int) -> None:
         super().__init__()
         widths = [group.features.stop - group.features.start for group in layout]
-        ranks = [min(RANK, count, own) for count, own in zip(levels, widths, strict=False)] + widths[
-            len(levels) :
+        ranks = [
+            min(RANK, group.levels, own) if group.levels else own
+            for group, own in zip(layout, widths, strict=True)
         ]
         self.projections = nn.ModuleList(map(Projection, layout, ranks))
         self.identities = Identities(layout)
