@@ -60,7 +60,8 @@ class SceneStore(Store):
             write_array(folder / "pixels.npy", (len(rows), side, side, channels), blocks)
 
         key = digest(self.stamp(), side, channels, rows.astype(np.int64).tobytes())
-        return Images(map_array(cached(f"{self.name}-{key}", build) / "pixels.npy"), np.arange(len(rows)))
+        folder = cached(f"{self.name}-{key}", build)
+        return Images(map_array(folder / "pixels.npy"), np.arange(len(rows)), folder)
 
     def _render(self, rows: Rows, side: int, channels: int) -> NDArray[np.uint8]:
         sizes = [spec if isinstance(spec, int) else len(spec) for spec in self.grid.values()]

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from recombine.inputs.images.store import image_size
+
 
 def add_preparation(onnx: Any, graph: Any, preparation: dict[str, Any]) -> None:
     """Put before the traced input what reading an image does: resize, round to bytes, scale to 0..1."""
-    side, channels = preparation["side"], preparation["channels"]
+    size, channels = image_size(preparation), preparation["channels"]
     node = onnx.helper.make_node
     for reader in graph.node:  # the traced input keeps its place, under another name
         reader.input[:] = ["pixels" if name == "images" else name for name in reader.input]
@@ -13,7 +15,7 @@ def add_preparation(onnx: Any, graph: Any, preparation: dict[str, Any]) -> None:
     steps = [
         node("Cast", ["images"], ["images/float"], to=onnx.TensorProto.FLOAT),
         node("Transpose", ["images/float"], ["images/planes"], perm=[0, 3, 1, 2]),
-        node("Constant", [], ["images/size"], value_ints=[side, side]),
+        node("Constant", [], ["images/size"], value_ints=list(size)),
         node("Resize", ["images/planes", "", "", "images/size"], ["images/resized"], **resize),
         node("Round", ["images/resized"], ["images/rounded"]),
         node("Constant", [], ["images/white"], value_float=255.0),

@@ -16,8 +16,18 @@ from recombine.core import Inputs, Rows, Source
 from recombine.errors import InputError, listed, log
 from recombine.files import digest, read_json, write_json
 from recombine.inputs.images.patterns import Pattern
-from recombine.inputs.images.pixels import FOREIGN_ENDINGS, Pixels, decode, is_grey, opened, upright
-from recombine.inputs.images.store import Images, ImageStore, as_floats, identity, map_array, write_array
+from recombine.inputs.images.pixels import (
+    FOREIGN_ENDINGS,
+    Pixels,
+    Size,
+    decode,
+    is_grey,
+    opened,
+    sides,
+    upright,
+    upright_size,
+)
+from recombine.inputs.images.store import ImageStore, as_floats, identity, image_size, write_array
 from recombine.labels.levels import natural_key
 from recombine.tables.cells import Origin, spell
 
@@ -46,27 +56,28 @@ class FileStore(ImageStore):
     def _stamp(self) -> str:
         return digest(self.names, [_size_and_time(self.path(row)) for row in range(self.count)])
 
-    def natural_form(self) -> tuple[int, int]:
-        sides, grey = [], True
+    def survey(self) -> tuple[list[tuple[int, int]], int]:
+        sizes, grey = [], True
         for row in range(0, self.count, -(-self.count // _SURVEYED)):
             with suppress(InputError), opened(self.path(row)) as image:
-                sides.append(max(image.size))
+                sizes.append(upright_size(image))
                 grey &= is_grey(image)
-        return max(sides, default=1), 1 if grey else 3
+        return sizes or [(1, 1)], 1 if grey else 3
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
-        side, channels = preparation["side"], preparation["channels"]
+        size, channels = image_size(preparation), preparation["channels"]
         if not self.cache:
-            return _Uncached([self.path(row) for row in rows], side, channels)
+            return _Uncached([self.path(row) for row in rows], size, channels)
 
         def decode_all(folder: Path) -> None:
             problems: dict[int, str] = {}
-            images = (self._decoded(row, side, channels, problems) for row in range(self.count))
-            write_array(folder / "pixels.npy", (self.count, side, side, channels), images)
+            images = (self._decoded(row, size, channels, problems) for row in range(self.count))
+            write_array(folder / "pixels.npy", (self.count, *size, channels), images)
             write_json(folder / "problems.json", {"problems": list(problems.items())})
 
-        folder = self.cached(f"{side}x{channels}", decode_all)
-        problems = dict(read_json(folder / "problems.json")["problems"])
+        images = self.cached(rows, preparation, decode_all)
+        assert images.cache
+        problems = dict(read_json(images.cache / "problems.json")["problems"])
         if np.isin(rows, list(problems)).any():
             named = "\n".join(f"  row {row}: {reason}" for row, reason in list(problems.items())[:200])
             rest = f"\n  and {len(problems) - 200:,} more" if len(problems) > 200 else ""
@@ -74,7 +85,7 @@ class FileStore(ImageStore):
                 f"{len(problems):,} of {self.count:,} images cannot be read (paths count from {self.root}). "
                 f"Replace them, or remove their rows:\n{named}{rest}"
             )
-        return Images(map_array(folder / "pixels.npy"), rows)
+        return images
 
     def glimpse(self) -> str:
         return digest(self.identities(np.linspace(0, self.count - 1, _GLIMPSED, dtype=np.int64)).tolist())
@@ -85,15 +96,15 @@ class FileStore(ImageStore):
             self._decoded(row, 1, 1, problems)
         return problems
 
-    def _decoded(self, row: int, side: int, channels: int, problems: dict[int, str]) -> Pixels:
+    def _decoded(self, row: int, size: Size, channels: int, problems: dict[int, str]) -> Pixels:
         """A row's image. An unreadable one is added to `problems`, and its empty slot is never handed out."""
         try:
             if not self.names[row]:
                 raise InputError("the path is blank")
-            return decode(self.path(row), side, channels)
+            return decode(self.path(row), size, channels)
         except InputError as error:
             problems[row] = f"{self.names[row]}: {error}".removeprefix(": ")
-            return np.zeros((side, side, channels), np.uint8)
+            return np.zeros((*sides(size), channels), np.uint8)
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         def content(row: int) -> bytes:
@@ -110,14 +121,14 @@ class _Uncached(Inputs):
     """Files that are decoded as they are taken."""
 
     paths: list[Path]
-    side: int
+    size: Size
     channels: int
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def take(self, positions: Rows) -> Pixels:
-        return np.stack([decode(self.paths[position], self.side, self.channels) for position in positions])
+        return np.stack([decode(self.paths[position], self.size, self.channels) for position in positions])
 
     def ready(self, batch: Any) -> Any:
         return as_floats(batch)

@@ -12,7 +12,7 @@ from recombine.errors import InputError
 from recombine.files import digest
 from recombine.inputs.images.pixels import fit, to_bytes, upright
 from recombine.inputs.images.stacks import value_range
-from recombine.inputs.images.store import Images, ImageStore, identity
+from recombine.inputs.images.store import Images, ImageStore, identity, image_size
 
 
 class MemoryStore(ImageStore):
@@ -30,11 +30,11 @@ class MemoryStore(ImageStore):
     def stamp(self) -> str:
         return digest(self.identities(np.arange(self.count)).tolist())
 
-    def natural_form(self) -> tuple[int, int]:
-        return max(self.image(0).size), 3
+    def survey(self) -> tuple[list[tuple[int, int]], int]:
+        return [self.image(0).size[::-1]], 3
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Images:
-        pixels = [fit(self.image(row), preparation["side"], preparation["channels"]) for row in rows]
+        pixels = [fit(self.image(row), image_size(preparation), preparation["channels"]) for row in rows]
         return Images(np.stack(pixels), np.arange(len(rows)))
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:

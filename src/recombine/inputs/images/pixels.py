@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from recombine import limits
 from recombine.errors import InputError
 
 Pixels = NDArray[np.uint8]
+# A height and a width, or the side of a square.
+Size = tuple[int, int] | int
 
 # Pillow knows more, but some of the others run an outside program.
 _FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
@@ -49,11 +51,27 @@ def is_grey(image: Image.Image) -> bool:
     return image.mode.split(";")[0] in _GREY
 
 
-def decode(path: Path, side: int, channels: int) -> Pixels:
-    """An image file as [side, side, channels]."""
+def sides(size: Size) -> tuple[int, int]:
+    return size if isinstance(size, tuple) else (size, size)
+
+
+def decode(path: Path, size: Size, channels: int) -> Pixels:
+    """An image file as [height, width, channels]."""
     with opened(path) as image:
-        image.draft(None, (side * 4, side * 4))  # a large JPEG decodes much faster at a fraction of its size
-        return fit(upright(image), side, channels)
+        least = 4 * max(sides(size))
+        image.draft(None, (least, least))  # a large JPEG decodes much faster at a fraction of its size
+        return fit(upright(image), size, channels)
+
+
+def upright_size(image: Image.Image) -> tuple[int, int]:
+    """The height and the width that `upright` would give. Only a JPEG's turn is known from its header."""
+    turned = image.format in ("JPEG", "MPO") and image.getexif().get(ExifTags.Base.Orientation) in (
+        5,
+        6,
+        7,
+        8,
+    )
+    return image.size if turned else (image.height, image.width)
 
 
 def upright(image: Image.Image) -> Image.Image:
@@ -68,13 +86,16 @@ def upright(image: Image.Image) -> Image.Image:
     return Image.fromarray(to_bytes(values, 0, white))
 
 
-def fit(image: Image.Image, side: int, channels: int) -> Pixels:
-    """The whole picture, on white where it is transparent, squeezed to [side, side, channels]."""
+def fit(image: Image.Image, size: Size, channels: int) -> Pixels:
+    """The whole picture, on white where it is transparent, squeezed to [height, width, channels]."""
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     mode = "L" if channels == 1 else "RGB"
     image = image if image.mode == mode else image.convert(mode)
-    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)).reshape(side, side, channels)
+    height, width = sides(size)
+    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(
+        height, width, channels
+    )
 
 
 def full_scale(brightest: float, floats: bool) -> float:

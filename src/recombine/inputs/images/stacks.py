@@ -14,8 +14,16 @@ from recombine.core import Rows, Source
 from recombine.errors import InputError, listed
 from recombine.files import digest
 from recombine.inputs.arrays import Array
-from recombine.inputs.images.pixels import Pixels, fit, full_scale, to_bytes
-from recombine.inputs.images.store import Images, ImageStore, identity, map_array, write_array
+from recombine.inputs.images.pixels import Pixels, Size, fit, full_scale, sides, to_bytes
+from recombine.inputs.images.store import (
+    Images,
+    ImageStore,
+    form_name,
+    identity,
+    image_size,
+    map_array,
+    write_array,
+)
 from recombine.inputs.label_arrays import label_table
 
 _IMAGE_KEYS = ("images", "imgs", "image", "x", "data")
@@ -49,29 +57,32 @@ class StackStore(ImageStore):
     def glimpse(self) -> str:
         return digest(self.array.shape, np.ascontiguousarray(next(self.array.blocks())[:8]).tobytes())
 
-    def natural_form(self) -> tuple[int, int]:
-        return max(self.height, self.width), min(self.channels, 3)
+    def survey(self) -> tuple[list[tuple[int, int]], int]:
+        return [(self.height, self.width)], min(self.channels, 3)
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Images:
-        side, channels = preparation["side"], preparation["channels"]
-        shape = (self.count, side, side, channels)
+        size, channels = image_size(preparation), preparation["channels"]
+        shape = (self.count, *size, channels)
         plain_bytes = not self.array.key and self.array.dtype == np.uint8
         if plain_bytes and self.array.shape == shape and self._range == (0, 255):
-            return Images(map_array(self.array.path), rows)  # already what the cache would hold
+            # Already what the cache would hold.
+            return Images(
+                map_array(self.array.path), rows, self.cache_folder(f"{form_name(preparation)}-own")
+            )
 
         def convert(folder: Path) -> None:
-            write_array(folder / "pixels.npy", shape, self.blocks(side, channels))
+            write_array(folder / "pixels.npy", shape, self.blocks(size, channels))
 
-        return Images(map_array(self.cached(f"{side}x{channels}", convert) / "pixels.npy"), rows)
+        return self.cached(rows, preparation, convert)
 
-    def blocks(self, side: int, channels: int) -> Iterator[Pixels]:
-        """Every image in order, as blocks [B, side, side, channels]."""
+    def blocks(self, size: Size, channels: int) -> Iterator[Pixels]:
+        """Every image in order, as blocks [B, height, width, channels]."""
         for block in self._own_blocks():
-            if block.shape[1:] == (side, side, channels):
+            if block.shape[1:] == (*sides(size), channels):
                 yield block
                 continue
             for picture in block[..., 0] if self.channels == 1 else block:
-                yield fit(Image.fromarray(picture), side, channels)[None]
+                yield fit(Image.fromarray(picture), size, channels)[None]
 
     def _own_blocks(self) -> Iterator[Pixels]:
         for values in self.array.blocks():

@@ -18,14 +18,17 @@ from recombine.inputs.images.pixels import Pixels
 from recombine.settings import DataSettings
 
 _DEFAULT_SIDE = 64
+# For an encoder: the side of a square of as many pixels, and the longer side over the shorter.
+_DETAILED_SIDE, _MOST_OBLONG = 168, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Images(Inputs):
-    """Some `rows` of `pixels` [all rows, H, W, C]."""
+    """Some `rows` of `pixels` [all rows, H, W, C]. What is computed from those may be kept in the folder `cache`."""
 
     pixels: Pixels
     rows: Rows
+    cache: Path | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -42,6 +45,16 @@ def as_floats(images: Any) -> Any:
     return images.float().div_(255).permute(0, 3, 1, 2)
 
 
+def image_size(preparation: dict[str, Any]) -> tuple[int, int]:
+    """The height and the width that a model reads."""
+    return preparation.get("height", preparation["side"]), preparation.get("width", preparation["side"])
+
+
+def form_name(preparation: dict[str, Any]) -> str:
+    """For a cache folder: 64x3, or 80x60x3."""
+    return "x".join(map(str, [*dict.fromkeys(image_size(preparation)), preparation["channels"]]))
+
+
 class ImageStore(Store):
     """`location` names the source, so that its old cache can go when its contents change."""
 
@@ -52,8 +65,13 @@ class ImageStore(Store):
         self.count = count
 
     @abstractmethod
+    def survey(self) -> tuple[list[tuple[int, int]], int]:
+        """The height and the width of some images, and 1 channel or 3."""
+
     def natural_form(self) -> tuple[int, int]:
-        """The images' own longest side, and 1 channel or 3."""
+        """The images' own longest side, and their channels."""
+        sizes, channels = self.survey()
+        return max(map(max, sizes)), channels
 
     def glimpse(self) -> str:
         return self.stamp()
@@ -62,13 +80,29 @@ class ImageStore(Store):
         side, channels = self.natural_form()
         return {"side": settings.image_size or min(side, _DEFAULT_SIDE), "channels": channels}
 
-    def cached(self, form: str, build: Callable[[Path], None]) -> Path:
-        """The cache folder of these images in one size, which `build` fills the first time."""
+    def detailed_preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
+        """In the images' usual proportions, and at their usual size unless that is large."""
+        sizes, channels = self.survey()
+        aspect = np.clip(np.exp(np.median(np.log([h / w for h, w in sizes]))), 1 / _MOST_OBLONG, _MOST_OBLONG)
+        shape = np.array([aspect**0.5, aspect**-0.5])
+        mean_side = min(np.median([(h * w) ** 0.5 for h, w in sizes]), _DETAILED_SIDE)
+        scale = settings.image_size / shape.max() if settings.image_size else mean_side
+        height, width = (max(round(float(side)), 1) for side in scale * shape)
+        oblong = {"height": height, "width": width} if height != width else {}
+        return {"side": max(height, width), "channels": channels} | oblong
+
+    def cache_folder(self, form: str) -> Path:
+        """The place of these images in one form. Those of their earlier contents are removed."""
         source, version = digest(self.location), self.stamp()
         for folder in (cache_root() / "images").glob(f"{source}-*"):
             if not folder.name.startswith(f"{source}-{version}-"):
                 remove(folder)
-        return cached(f"images/{source}-{version}-{form}", build)
+        return cache_root() / "images" / f"{source}-{version}-{form}"
+
+    def cached(self, rows: Rows, preparation: dict[str, Any], build: Callable[[Path], None]) -> Images:
+        """From the pixels.npy that `build` writes into a folder the first time."""
+        folder = cached(f"images/{self.cache_folder(form_name(preparation)).name}", build)
+        return Images(map_array(folder / "pixels.npy"), rows, folder)
 
 
 def write_array(path: Path, shape: tuple[int, ...], blocks: Iterable[Pixels]) -> None:

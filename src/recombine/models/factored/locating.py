@@ -66,6 +66,12 @@ def resample(images: Tensor, xs: Tensor, ys: Tensor) -> Tensor:
     return down[:, None] @ images.contiguous() @ across[:, None].transpose(2, 3)
 
 
+def resize(images: Tensor, height: int, width: int) -> Tensor:
+    if images.shape[2:] == (height, width):
+        return images
+    return resample(images, pixel_centres(width, images)[None], pixel_centres(height, images)[None])
+
+
 def pixel_centres(side: int, like: Tensor) -> Tensor:
     return (torch.arange(side, dtype=like.dtype, device=like.device) + 0.5) * 2 / side - 1
 
