@@ -5,7 +5,7 @@ import pandas as pd
 import typer
 
 import recombine
-from recombine.cli.options import Config, DataArgument, command
+from recombine.cli.options import Config, DataArgument, TrustCode, command
 from recombine.page.wording import counted
 from recombine.settings import DataSettings
 
@@ -20,16 +20,22 @@ def app(
     run: Annotated[
         Path | None, typer.Option(help="A finished run, to collect more where it fails or is unsure.")
     ] = None,
+    goal: Annotated[
+        str,
+        typer.Option(help="cover fills the gaps; max and min seek the best value, by the run's predictions."),
+    ] = "cover",
     exclude: Annotated[
         Path | None,
         typer.Option(help="A table of combinations that cannot exist. A blank matches any level."),
     ] = None,
     out: Annotated[Path, typer.Option(help="The table to write.")] = Path("plan.csv"),
     config: Config = None,
+    trust_code: TrustCode = False,
     **settings: Any,
 ) -> None:
     """Say which combinations to collect next, how many rows of each, and why."""
-    table = recombine.plan(data, budget=budget, run=run, exclude=exclude, out=out, config=config, **settings)
+    given: dict[str, Any] = {"run": run, "goal": goal, "exclude": exclude, "trust_code": trust_code}
+    table = recombine.plan(data, budget=budget, out=out, config=config, **given, **settings)
     shown = table.head(SHOWN_LINES)
     print(_aligned(shown))
     rest = f"; the first {len(shown)} are shown" * (len(table) > len(shown))
@@ -47,4 +53,4 @@ def _aligned(table: pd.DataFrame) -> str:
 
 def _cell(value: object) -> str:
     text = f"{value:.4g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= WIDEST else text[: WIDEST - 3] + "..."
+    return text if len(text) <= WIDEST else f"{text[: WIDEST // 2 - 2]}...{text[1 - WIDEST // 2 :]}"

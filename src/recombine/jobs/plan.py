@@ -2,12 +2,12 @@
 
 import operator
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import pandas as pd
 
 from recombine.core import Dataset
-from recombine.errors import InputError, blaming, log
+from recombine.errors import InputError, blaming, log, unknown
 from recombine.files import PathLike, read_json
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.resolve import Data, ask, open_table
@@ -16,6 +16,7 @@ from recombine.planning.candidates import Exclusions
 from recombine.planning.cover import cover
 from recombine.planning.design import Design
 from recombine.planning.difficulty import Difficulty
+from recombine.planning.optimize import optimize
 from recombine.settings import DataSettings
 from recombine.settings.typed import DataKeywords
 from recombine.splits.grid import require_factors
@@ -24,6 +25,7 @@ from recombine.tables import as_table, read_table, write_table
 from recombine.tables.writing import check_ending
 
 MOST_ROWS = 10**9
+SIGNS = {"max": 1, "min": -1}
 
 
 @in_keywords
@@ -32,9 +34,11 @@ def plan(
     *,
     budget: int,
     run: PathLike | None = None,
+    goal: Literal["cover", "max", "min"] = "cover",
     exclude: Data | None = None,
     out: PathLike | None = None,
     config: PathLike | None = None,
+    trust_code: bool = False,
     **settings: Unpack[DataKeywords],
 ) -> pd.DataFrame:
     """Say which combinations to collect next.
@@ -43,19 +47,26 @@ def plan(
         data: What has been collected so far: a DataFrame, a path, or a set's name.
         budget: How many rows can be collected.
         run: A finished run. More rows go where it fails or is unsure, and its factors are the default.
+        goal: `cover` fills the gaps. `max` and `min` seek the best value, by a run on a table of components.
         exclude: A table of combinations that cannot exist. A blank matches every level.
         out: Where to write the plan.
         config: A TOML file of settings. Keywords win over it.
+        trust_code: Import the run's backbone, where it is the user's own code.
         **settings: What the columns mean, such as `factors`.
 
     Returns:
         A line for each combination, best first: its levels, `rows`, which sum to `budget`, and `reason`.
+        With `max` or `min`, also `pred_<target>`, `low_<target>` and `high_<target>`.
 
     Example:
         recombine.plan("labels.csv", factors=["shape", "colour"], budget=100)
     """
     if isinstance(budget, bool) or not hasattr(budget, "__index__") or not 1 <= budget <= MOST_ROWS:
         raise InputError(f"--budget is a whole number of rows from 1 to {MOST_ROWS:,}, not {budget!r}.")
+    if goal != "cover" and goal not in SIGNS:
+        raise unknown("goal", str(goal), ["cover", *SIGNS])
+    if goal in SIGNS and run is None:
+        raise InputError(f"The goal {goal} needs a model's predictions. Train one, and name it with --run.")
     if out is not None:
         check_ending(Path(out))
         refuse_overwriting(Path(out), data, exclude)
@@ -67,14 +78,43 @@ def plan(
     if out is not None:
         refuse_overwriting(Path(out), chosen.data)
     require_factors(dataset, "A plan")
-    design = Design.of(dataset)
-    difficulty = None if run is None else _difficulty(Path(run), dataset)
-    lines, ours = cover(design, operator.index(budget), _exclusions(exclude, dataset), difficulty)
-    levels = design.frame(lines).rename(columns={name: f"input_{name}" for name in ours})
-    table = pd.concat([levels, ours], axis=1)
+    design, rows, exclusions = Design.of(dataset), operator.index(budget), _exclusions(exclude, dataset)
+    if run is not None and goal in SIGNS:
+        levels, ours = _best(Path(run), dataset, design, rows, exclusions, SIGNS[goal], trust_code)
+    else:
+        lines, ours = cover(
+            design, rows, exclusions, None if run is None else _difficulty(Path(run), dataset)
+        )
+        levels = design.frame(lines)
+    table = pd.concat([levels.rename(columns={name: f"input_{name}" for name in ours}), ours], axis=1)
     if out is not None:
         write_table(table, out)
     return table
+
+
+def _best(
+    run: Path,
+    dataset: Dataset,
+    design: Design,
+    budget: int,
+    exclusions: Exclusions,
+    sign: int,
+    trust_code: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    from recombine.jobs.forecast import ENDS, Forecaster
+
+    forecaster = Forecaster(run, dataset, sign, trust_code)
+    with blaming(f"The files of {run} are damaged"):
+        refit = read_json(run / "metrics.json").get("refit")
+        seen = refit["rows"] if refit else read_record(run / "split.csv")["counts"]["train"]
+    if seen < design.rows.sum():
+        log.warning(
+            f"{run} has learned from {seen:,} rows, and the data has {design.rows.sum():,}. For a better plan, "
+            "train on this data with --refit."
+        )
+    lines, ours = optimize(design, budget, exclusions, forecaster, sign, dataset.codes[forecaster.ranked])
+    names = {end: f"{end}_{forecaster.target}" for end in ENDS}
+    return forecaster.table(lines), ours.dropna(axis=1, how="all").rename(columns=names)
 
 
 def _meaning_of_columns(run: Path, given: dict[str, Any]) -> dict[str, Any]:
@@ -103,5 +143,4 @@ def _exclusions(exclude: Data | None, dataset: Dataset) -> Exclusions:
     if exclude is None:
         return Exclusions()
     table = as_table(exclude) if isinstance(exclude, pd.DataFrame) else read_table(exclude)
-    # An earlier plan, or rows of the data itself, can be excluded as they are.
-    return Exclusions.read(table, dataset.factors, {"rows", "reason", *dataset.source.frame.columns})
+    return Exclusions.read(table, dataset)

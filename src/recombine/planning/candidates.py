@@ -1,16 +1,16 @@
 """The combinations that a plan may choose from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recombine.core import Factor
+from recombine.core import Dataset, Factor
 from recombine.errors import InputError, listed, log, unknown
 from recombine.labels.levels import match_levels
 from recombine.planning.design import Codes, keys
-from recombine.tables.cells import bare
+from recombine.tables.cells import bare, distinct
 
 ANY = -1
 NO_RULES = np.empty((0, 1), int)
@@ -27,24 +27,25 @@ class Exclusions:
         ]
 
     @classmethod
-    def read(cls, table: pd.DataFrame, factors: Sequence[Factor], others: Collection[str]) -> "Exclusions":
-        """A blank cell or a missing column matches every level. Columns among `others` are passed over."""
-        names = [factor.name for factor in factors]
-        positions = {bare(name): i for i, name in enumerate(names)} | {n: i for i, n in enumerate(names)}
-        rules = np.full((len(table), len(factors)), ANY)
-        found = {column: positions.get(column, positions.get(bare(column))) for column in table}
-        for column, i in found.items():
-            if i is not None:
-                rules[:, i] = match_levels(table[column], factors[i].levels)
-                if len(strange := table[column][rules[:, i] < ANY].unique()):
-                    log.warning(
-                        f"--exclude names {listed(map(repr, map(str, strange)))}, which the data's {names[i]!r} "
-                        "never has, so those lines exclude nothing."
-                    )
-            elif column not in others:
-                raise unknown("factor in --exclude:", column, names)
-        if set(found.values()) <= {None}:
-            raise InputError(f"--exclude needs a column for at least one of the factors: {listed(names)}.")
+    def read(cls, table: pd.DataFrame, dataset: Dataset) -> "Exclusions":
+        """A blank cell or a missing column matches every level."""
+        names = [factor.name for factor in dataset.factors]
+        known = {bare(name): i for i, name in enumerate(names)} | {name: i for i, name in enumerate(names)}
+        columns = {known.get(column, known.get(bare(column))): column for column in table}
+        # Rows of the data, or an earlier plan, may have more columns. Elsewhere one may be a misspelt factor.
+        if None in columns and len(columns) <= len(names):
+            strangers = [name for name in table if bare(name) not in (*known, "reason")]
+            if strangers or len(columns) == 1:
+                raise unknown("factor in --exclude:", (strangers or table.columns)[0], names)
+        rules = np.full((len(table), len(names)), ANY)
+        for i in columns.keys() - {None}:
+            cells = table[columns[i]]
+            rules[:, i] = _positions(cells, dataset.factors[i], dataset)
+            if len(strange := cells[rules[:, i] < ANY].unique()):
+                log.warning(
+                    f"--exclude names {listed(map(repr, map(str, strange)))}, which the data's {names[i]!r} "
+                    "never has, so those lines exclude nothing."
+                )
         return cls(rules[(rules >= ANY).all(1)])
 
     def allow(self, codes: Codes) -> NDArray[np.bool_]:
@@ -54,6 +55,19 @@ class Exclusions:
             if factors[-1] < codes.shape[1]:
                 allowed &= ~pd.Index(keys(codes[:, factors])).isin(excluded)
         return allowed
+
+
+def _positions(cells: pd.Series, factor: Factor, dataset: Dataset) -> NDArray[np.int32]:
+    """As `match_levels`. A molecule is found by any SMILES, in which case matters, or by its label."""
+    if not factor.labels:
+        return match_levels(cells, factor.levels)
+    codes, texts = distinct(cells)
+    found = match_levels(pd.Series(texts), factor.labels)
+    for i, text in enumerate(texts):
+        same = dataset.kind.levels(dataset.source.store, factor.name, [text]) == 0
+        if text and len(levels := factor.codes[same & dataset.usable]):
+            found[i] = levels[0]
+    return found[codes]
 
 
 def candidates(sizes: Sequence[int], exclusions: Exclusions, most: int) -> Codes:

@@ -72,7 +72,8 @@ class Design:
 
     def name(self, factor: int, levels: Iterable[int]) -> str:
         """As in "colour red", or "colour red, blue or 3 more"."""
-        names = [self.factors[factor].levels[level] for level in levels]
+        called = self.factors[factor].labels or self.factors[factor].levels
+        names = [called[level] for level in levels]
         *first, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} more"]
         return f"{self.factors[factor].name} {', '.join(first)}{' or ' * bool(first)}{last}"
 

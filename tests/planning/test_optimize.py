@@ -1,0 +1,106 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recombine
+from recombine import InputError
+from recombine.core import Factor
+from recombine.planning.candidates import Exclusions
+from recombine.planning.design import Design
+from recombine.planning.optimize import optimize
+
+AMINES = {"c1ccccc1N": 3.0, "C1CCCCC1N": 0.0, "CCN": 1.0, "CCCN": 2.0}
+
+
+def batch(sizes, budget, value, doubt=0.0, sign=1, measured=None):
+    """With a forecast that knows the function `value`."""
+    factors = [Factor(str(i), tuple(map(str, range(size))), False, None) for i, size in enumerate(sizes)]
+    measured = np.array(measured or [[0] * len(sizes)])
+
+    def forecast(codes):
+        return value(codes)[:, None] + np.multiply.outer(doubt(codes) if doubt else np.zeros(len(codes)), [0, -1, 1])
+
+    design = Design(factors, measured, np.ones(len(measured), int))
+    return optimize(design, budget, Exclusions(), forecast, sign, measured)
+
+
+def test_a_sure_model_gives_its_best_unmeasured_combinations_in_order():
+    def value(codes):
+        return codes @ [10.0, 1.0]
+
+    assert batch([5, 5], 3, value, measured=[[4, 3]])[0].tolist() == [[4, 4], [4, 2], [4, 1]]
+    assert batch([5, 5], 2, value, sign=-1)[0].tolist() == [[0, 1], [0, 2]]
+
+
+def test_among_equal_predictions_the_unsure_come_first_and_differ_from_each_other():
+    lines, _ = batch([6, 6], 4, lambda codes: np.zeros(len(codes)), lambda codes: 1.0 + (codes[:, 0] > 1))
+    assert sorted(lines[:, 0]) == [2, 3, 4, 5] and len(set(lines[:, 1])) == 4
+
+
+def test_the_peak_of_a_grid_of_ten_billion_is_climbed():
+    peak = np.array([3, 1, 4, 1, 5, 9, 2, 6, 5, 3])
+    lines, _ = batch([10] * 10, 1, lambda codes: (codes == peak).sum(1).astype(float))
+    assert lines.tolist() == [peak.tolist()]
+
+
+def test_the_last_combinations_are_repeated_to_fill_the_budget(caplog):
+    _, plan = batch([2, 2], 7, lambda codes: codes.sum(1).astype(float))
+    assert plan["rows"].tolist() == [3, 2, 2] and "Only 3 combinations are left" in caplog.text
+    with pytest.raises(InputError, match="has been measured"):
+        batch([2], 1, lambda codes: codes.sum(1), measured=[[0], [1]])
+
+
+@pytest.fixture(scope="module")
+def reactions(tmp_path_factory):
+    """An additive yield, of which the best and the worst combination have not been run."""
+    rows = itertools.product(AMINES, ["", "DBU", "KOH"], range(4))
+    table = pd.DataFrame(rows, columns=["amine", "base", "site"])
+    table["yield"] = 10 * table["amine"].map(AMINES) + 4 * table["base"].map({"": 0, "DBU": 1, "KOH": 2})
+    table["yield"] += table["site"] + 0.5
+    table["mass"] = table["amine"].str.len() + 0.25
+    table["hours"] = np.random.default_rng(0).uniform(1, 9, len(table)).round(2)
+    table = table.sort_values("yield")[1:-1]
+    path = tmp_path_factory.mktemp("reactions") / "reactions.csv"
+    table.to_csv(path, index=False)
+    settings = {"inputs": "amine,base,site,mass,hours", "model": "additive", "page": False}
+    return path, recombine.train(path, targets="yield", refit=True, out=path.with_name("run"), **settings)
+
+
+def test_the_plan_is_a_table_that_the_run_predicts_alike(reactions, run_command, tmp_path):
+    data, run = reactions
+    out = tmp_path / "plan.csv"
+    status, _, said = run_command("plan", data, "--run", run.folder, "--goal", "max", "--budget", 2, "--out", out)
+    assert status == 0 and "Held as in the best row so far: hours" in said and "--refit" not in said
+    plan = pd.read_csv(out, keep_default_na=False)
+    assert plan[["amine", "base", "site", "mass"]].to_numpy().tolist() == [
+        ["c1ccccc1N", "KOH", 3, 9.25],
+        ["C1CCCCC1N", "", 0, 9.25],
+    ]
+    ends = ["pred_yield", "low_yield", "high_yield"]
+    assert plan[ends].to_numpy() == pytest.approx(run.predict(out)[ends].to_numpy())
+    assert plan["pred_yield"][0] > 30 > 10 > plan["pred_yield"][1]
+
+
+def test_a_molecule_is_excluded_by_any_smiles_but_not_by_another_case(reactions):
+    data, run = reactions
+    for goal in ("max", "cover"):
+        plan = recombine.plan(data, run=run, goal=goal, budget=1, exclude=pd.DataFrame({"amine": ["Nc1ccccc1"]}))
+        assert plan["amine"].tolist() == ["C1CCCCC1N"]
+
+
+def test_a_run_that_has_not_seen_all_the_data_is_warned_of(reactions, caplog):
+    data, run = reactions
+    table = pd.read_csv(data)
+    recombine.plan(pd.concat([table, table[:4]]), run=run, goal="min", budget=1)
+    assert "has learned from 46 rows, and the data has 50" in caplog.text
+
+
+def test_a_goal_needs_a_run_on_components(reactions, tiny, tmp_path):
+    with pytest.raises(InputError, match="needs a model's predictions"):
+        recombine.plan(reactions[0], goal="max", budget=1)
+    with pytest.raises(InputError, match="Did you mean 'max'"):
+        recombine.plan(reactions[0], goal="maxi", budget=1)
+    with pytest.raises(InputError, match="reads images"):
+        recombine.plan(tiny["data"], run=recombine.train(out=tmp_path, **tiny), goal="max", budget=1)
