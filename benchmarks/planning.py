@@ -108,7 +108,9 @@ def maximize(name, seed, options):
         known = table.loc[sorted(have)]
         out = options.out / f"{name}-{options.model}-{seed}-{digest(list(map(int, known.index)))}"
         known.to_csv(data := out.with_suffix(".csv"), index=False)
-        run = recombine.train(data, targets=target, model=options.model, refit=True, seed=seed, page=False, out=out)
+        run = recombine.train(
+            data, targets=target, model=options.model, refit=True, seed=seed, page=False, out=out
+        )
         made = recombine.plan(data, run=run, goal="max", budget=BATCH, exclude=exclude)
         return [index.get_loc(tuple(levels)) for levels in made[factors].to_numpy()]
 

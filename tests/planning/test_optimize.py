@@ -1,4 +1,5 @@
 import itertools
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,9 @@ def batch(sizes, budget, value, doubt=0.0, sign=1, measured=None):
     measured = np.array(measured or [[0] * len(sizes)])
 
     def forecast(codes):
-        return value(codes)[:, None] + np.multiply.outer(doubt(codes) if doubt else np.zeros(len(codes)), [0, -1, 1])
+        return value(codes)[:, None] + np.multiply.outer(
+            doubt(codes) if doubt else np.zeros(len(codes)), [0, -1, 1]
+        )
 
     design = Design(factors, measured, np.ones(len(measured), int))
     return optimize(design, budget, Exclusions(), forecast, sign, measured)
@@ -71,7 +74,9 @@ def reactions(tmp_path_factory):
 def test_the_plan_is_a_table_that_the_run_predicts_alike(reactions, run_command, tmp_path):
     data, run = reactions
     out = tmp_path / "plan.csv"
-    status, _, said = run_command("plan", data, "--run", run.folder, "--goal", "max", "--budget", 2, "--out", out)
+    status, _, said = run_command(
+        "plan", data, "--run", run.folder, "--goal", "max", "--budget", 2, "--out", out
+    )
     assert status == 0 and "Held as in the best row so far: hours" in said and "--refit" not in said
     plan = pd.read_csv(out, keep_default_na=False)
     assert plan[["amine", "base", "site", "mass"]].to_numpy().tolist() == [
@@ -86,7 +91,9 @@ def test_the_plan_is_a_table_that_the_run_predicts_alike(reactions, run_command,
 def test_a_molecule_is_excluded_by_any_smiles_but_not_by_another_case(reactions):
     data, run = reactions
     for goal in ("max", "cover"):
-        plan = recombine.plan(data, run=run, goal=goal, budget=1, exclude=pd.DataFrame({"amine": ["Nc1ccccc1"]}))
+        plan = recombine.plan(
+            data, run=run, goal=goal, budget=1, exclude=pd.DataFrame({"amine": ["Nc1ccccc1"]})
+        )
         assert plan["amine"].tolist() == ["C1CCCCC1N"]
 
 
@@ -104,3 +111,15 @@ def test_a_goal_needs_a_run_on_components(reactions, tiny, tmp_path):
         recombine.plan(reactions[0], goal="maxi", budget=1)
     with pytest.raises(InputError, match="reads images"):
         recombine.plan(tiny["data"], run=recombine.train(out=tmp_path, **tiny), goal="max", budget=1)
+
+
+def test_the_page_names_molecules_by_label_and_its_last_command_runs(
+    reactions, run_command, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+    advice = recombine.report(reactions[1]).read_text().split("<section>")[1]
+    assert "#1" in advice and "CCN" not in advice
+    command = advice.rpartition("<pre>")[2].partition("</pre>")[0]
+    assert run_command(*shlex.split(command)[1:])[0] == 0
+    assert "pred_yield" in pd.read_csv("plan.csv")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from recombine.core import Dataset
 from recombine.page import wording
 from recombine.page.blocks import Block, Command, Table
-from recombine.page.failures import worst_combinations
+from recombine.page.failures import shown_levels, worst_combinations, worst_first
 from recombine.page.shown import ShownRun
 from recombine.planning.candidates import Exclusions
 from recombine.planning.confounds import Confounds
@@ -18,7 +18,8 @@ from recombine.planning.cover import cover
 from recombine.planning.design import Design
 from recombine.planning.difficulty import Difficulty
 
-BUDGET = 100
+BUDGET, BATCH = 100, 24
+FINAL = "runs/final"
 MOST_LINES = 5
 MOST_CONFOUNDS = 4
 
@@ -36,37 +37,53 @@ def gather_advice(
     design = Design.of(dataset)
     difficulty = Difficulty.fit(design.sizes, dataset.codes[scored], loss)
     lines, planned = cover(design, BUDGET, Exclusions(), difficulty)
-    first = zip(design.frame(lines).to_dict("records"), planned[:MOST_LINES].to_dict("records"), strict=False)
+    first = [
+        {"levels": shown_levels(dataset.factors, line)} | rest
+        for line, rest in zip(lines, planned[:MOST_LINES].to_dict("records"), strict=False)
+    ]
+    # Where the factors are inputs, a model can answer for a combination that has no row.
+    predicts_new = all(
+        dataset.kind.levels(dataset.source.store, f.name, []) is not None for f in dataset.factors
+    )
+    goals = [target.name for target in dataset.targets if predicts_new and target.kind != "class"]
     return {
         "difficulty": difficulty.to_json(dataset.factors),
         "worst": worst_combinations(dataset, scored, errors, shares),
         "confounds": Confounds(design).sentences()[:MOST_CONFOUNDS],
-        "plan": {"combinations": len(lines), "lines": [{"levels": levels} | rest for levels, rest in first]},
+        "plan": {"combinations": len(lines), "lines": first, "goals": goals},
     }
 
 
 def advice(run: ShownRun, rivals: bool) -> Iterator[Block]:
-    """For the leading variant's first run."""
-    folder, evidence = run.folder.resolve(), run.evidence
-    yield from _model(run, rivals)
-    if worst := evidence.get("worst", {}).get("lines"):
+    """For the leading variant's first run. The worst combinations are those of all its folds."""
+    variant, folder, evidence = run.variant, run.folder.resolve(), run.evidence
+    data, trained = variant.setting("data") or "DATA", variant.fair and (folder / "config.toml").exists()
+    if trained:
+        yield from _model(run, rivals)
+    by_fold = [worst for fold in variant.folds.values() if (worst := ShownRun(fold).evidence.get("worst"))]
+    if worst := worst_first([line for each in by_fold for line in each["lines"]]):
         yield f"{run.name} fails most on these combinations."
-        yield _worst(worst, evidence["worst"]["among"], evidence["error_name"])
+        yield _worst(worst, sum(each["among"] for each in by_fold), evidence["error_name"])
     for sentence in evidence.get("confounds", []):
         yield f"Confound: {sentence}"
-    if plan := evidence.get("plan"):
-        lines, spread = plan["lines"], wording.counted(plan["combinations"], "combination")
-        yield f"With {BUDGET} more rows to spend, collect these first. The whole plan has {spread}."
-        columns = _levels(lines) | {"reason": [line["reason"] for line in lines]}
-        yield Table(columns | {"rows": [f"{line['rows']:,}" for line in lines]}, words=len(columns))
-        data = run.variant.setting("data") or "DATA"
-        yield _command("plan", data, "--run", folder, "--budget", BUDGET, "--out", "plan.csv")
+    if not (plan := evidence.get("plan")):
+        return
+    lines, spread = plan["lines"], wording.counted(plan["combinations"], "combination")
+    yield f"With {BUDGET} more rows to spend, collect these first. The whole plan has {spread}."
+    columns = _levels(lines) | {"reason": [line["reason"] for line in lines]}
+    yield Table(columns | {"rows": [f"{line['rows']:,}" for line in lines]}, words=len(columns))
+    yield _command("plan", data, "--run", folder, "--budget", BUDGET)
+    if trained and (goals := plan.get("goals")):
+        yield f"To look for the highest {goals[0]} instead, among the combinations that have not been measured:"
+        final, chosen = (
+            folder if "refit" in run.metrics else FINAL,
+            ["--targets", goals[0]] * (len(evidence["targets"]) > 1),
+        )
+        yield _command("plan", data, "--run", final, *chosen, "--goal", "max", "--budget", BATCH)
 
 
 def _model(run: ShownRun, rivals: bool) -> Iterator[Block]:
     variant, folder = run.variant, run.folder.resolve()
-    if variant.oracle or not (folder / "config.toml").exists():
-        return
     trust = ["--trust-code"] * (":" in variant.setting("backbone"))
     take = f"Take {variant.label}, which has the best test score. " * rivals
     if refit := run.metrics.get("refit"):
@@ -77,7 +94,7 @@ def _model(run: ShownRun, rivals: bool) -> Iterator[Block]:
         yield _command("predict", folder, "NEW_DATA", *trust)
     else:
         yield f"{take}The scored model has not seen the held-out rows. To train it for use, on every row:"
-        yield _command("train", "--config", folder / "config.toml", "--refit", *trust, "--out", "runs/final")
+        yield _command("train", "--config", folder / "config.toml", "--refit", *trust, "--out", FINAL)
 
 
 def _worst(lines: list[dict[str, Any]], among: int, error_name: str) -> Table:

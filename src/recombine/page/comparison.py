@@ -221,8 +221,26 @@ def _unrepeated(group: list[Line]) -> list[list[Line]]:
     copies = [[runs[copy] for runs in by_turn if copy < len(runs)] for copy in range(max(map(len, by_turn)))]
     if len(copies) == 1:
         return copies
-    places = _last_parts([Path(runs[0]["folder"]).resolve() for runs in copies])
-    return [[run | {"in": place} for run in runs] for runs, place in zip(copies, places, strict=True)]
+    return _placed(copies)
+
+
+def _placed(groups: list[list[Line]]) -> list[list[Line]]:
+    """Name each group by its folder, and a study's runs by the study's, since their own are hashes."""
+    folders = [Path(runs[0].get("folder", "")).resolve() for runs in groups]
+    homes = [_study_of(each) or each for each in folders]
+    distinct = list(dict.fromkeys(homes))
+    places = [_last_parts(distinct)[distinct.index(home)] for home in homes]
+    if len(distinct) < len(homes):
+        places = [f"{place} ({number})" for number, place in enumerate(places, 1)]
+    return [[run | {"in": place} for run in runs] for runs, place in zip(groups, places, strict=True)]
+
+
+def _study_of(run: Path) -> Path | None:
+    return (
+        run.parent.parent
+        if run.parent.name == "runs" and (run.parent.parent / "results.csv").exists()
+        else None
+    )
 
 
 def _last_parts(paths: list[Path]) -> list[str]:
@@ -244,7 +262,10 @@ def _variants(runs: list[Line], settings: list[str]) -> list[Variant]:
         axes = ["model"] if groups[0][0].get("method", PLAIN["method"]) == PLAIN["method"] else ["method"]
     variants = []
     for family in grouped(groups, lambda group: _key(group[0], axes)):
-        details = _tell_apart([_as_labelled(group[0]) for group in family], [*settings, "in"])
+        if len({group[0].get("code") for group in family}) > 1:  # versions of one's own backbone
+            family = _placed(family)
+        telling = [*(name for name in settings if name != "code"), "in"]
+        details = _tell_apart([_as_labelled(group[0]) for group in family], telling)
         for group, detail in zip(family, details, strict=True):
             label = " ".join(filter(None, [*_key(group[0], axes), detail]))
             variants.append(Variant(label or "model", group))

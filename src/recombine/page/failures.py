@@ -1,6 +1,7 @@
 """The combinations that a run gets most wrong, and the names of the rows that it does."""
 
 import re
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from recombine.core import Dataset, Rows
+from recombine.core import Dataset, Factor, Rows
 from recombine.page.plot_data import plain
 from recombine.planning.design import keys
 from recombine.tables.cells import spell
@@ -29,19 +30,33 @@ def worst_combinations(dataset: Dataset, scored: Rows, errors: NDArray, shares: 
     factors = range(len(dataset.factors))
     whole = len(factors) < 3 or np.median(np.unique(keys(codes), return_counts=True)[1]) >= FEWEST_ROWS
     groups = [tuple(factors)] if whole else list(combinations(factors[:MOST_PAIRED_FACTORS], 2))
-    found, among = [], 0
+    found: list[dict[str, Any]] = []
+    among = 0
     for group in groups:
-        _, first, ids, rows = np.unique(keys(codes[:, group]), True, True, True)
+        _, first, ids, rows = np.unique(
+            keys(codes[:, group]), return_index=True, return_inverse=True, return_counts=True
+        )
         means = np.bincount(ids, errors) / rows
         squares = np.bincount(ids, (errors - means[ids]) ** 2)
         low, high = _wilson(means, rows) if shares else _student(means, squares, rows)
         among += len(rows)
         for i in np.lexsort((-means, -np.nan_to_num(low)))[:MOST_WORST]:
-            levels = {dataset.factors[f].name: dataset.factors[f].levels[codes[first[i], f]] for f in group}
+            levels = shown_levels([dataset.factors[f] for f in group], codes[first[i], group])
             line = {"levels": levels, "rows": int(rows[i]), "error": plain(means[i])}
             found.append(line | {"interval": plain([low[i], high[i]])})
-    found.sort(key=lambda line: (-(line["interval"][0] or 0), -line["error"]))
-    return {"among": among, "lines": [line for line in found[:MOST_WORST] if line["error"]]}
+    return {"among": among, "lines": worst_first(found)}
+
+
+def worst_first(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The few worst that have any error. Of a combination that several folds score, the worst line."""
+    found: dict[str, dict[str, Any]] = {}
+    for line in sorted(lines, key=lambda line: (-(line["interval"][0] or 0), -line["error"])):
+        found.setdefault(str(line["levels"]), line)
+    return [line for line in found.values() if line["error"]][:MOST_WORST]
+
+
+def shown_levels(factors: Sequence[Factor], line: NDArray) -> dict[str, str]:
+    return {f.name: (f.labels or f.levels)[level] for f, level in zip(factors, line, strict=True)}
 
 
 def _wilson(share: NDArray, rows: NDArray, z: float = 1.96) -> tuple[NDArray, NDArray]:
@@ -60,7 +75,7 @@ def _student(means: NDArray, squares: NDArray, rows: NDArray) -> tuple[NDArray, 
 def row_names(dataset: Dataset, rows: Rows) -> list[str]:
     """What the user knows these rows by: an identifier, or else a file or a SMILES. Empty where there is none."""
     frame, source = dataset.source.frame, dataset.source
-    roles = {each.name for each in (*dataset.factors, *dataset.targets)}
+    roles = {factor.name for factor in dataset.factors} | {target.name for target in dataset.targets}
     named = [name for name in frame if name not in roles and _NAMING.fullmatch(name) and _tells(frame[name])]
     for name in (*named, source.defaults.get("input"), "path"):
         if name in frame:

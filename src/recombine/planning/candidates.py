@@ -38,8 +38,7 @@ class Exclusions:
             if strangers or len(columns) == 1:
                 raise unknown("factor in --exclude:", (strangers or table.columns)[0], names)
         rules = np.full((len(table), len(names)), ANY)
-        for i in columns.keys() - {None}:
-            cells = table[columns[i]]
+        for i, cells in ((i, table[column]) for i, column in columns.items() if i is not None):
             rules[:, i] = _positions(cells, dataset.factors[i], dataset)
             if len(strange := cells[rules[:, i] < ANY].unique()):
                 log.warning(

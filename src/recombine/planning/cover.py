@@ -46,7 +46,7 @@ def cover(
     steps = min(budget, MOST_STEPS)
     for step in range(steps):
         rows = budget // steps + (step < budget % steps)
-        best = (need * coverage.gain()).argmax()
+        best = int((need * coverage.gain()).argmax())
         coverage.add(best, rows)
         planned[best] += rows
 
@@ -105,7 +105,7 @@ def _prevalence(design: Design, pool: Codes) -> NDArray[np.float64]:
 
 def _new_level(design: Design, line: Codes) -> str:
     levels = line + design.offsets
-    new = [design.name(i, [line[i]]) for i in np.flatnonzero(design.together[levels, levels] == 0)]
+    new = [design.name(i, [line[i]]) for i in np.flatnonzero(design.together[levels, levels] == 0).tolist()]
     return f"Nothing has been measured with {' or '.join(new)}." if new else ""
 
 
