@@ -13,6 +13,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import psutil
 
 from benchmarks.commands import RECOMBINE
@@ -26,6 +27,7 @@ def lines(options):
     yield "memory of predict", partial(predicting, options.data / "molecules/HIV.csv", options.scratch)
     yield "memory of MPI3D", partial(mpi3d, options.scratch)
     yield "memory of 3D Shapes", partial(shapes3d, options.scratch)
+    yield "growth, audit", partial(auditing, options.scratch)
     yield "a study of 5,000 runs", partial(study, options.scratch)
 
 
@@ -53,6 +55,19 @@ def images(scratch):
         + watch("train", "sprites", "--max-rows", rows, *flags, "--out", scratch / f"i{rows}")
         for rows in (46_000, 460_000)
     )
+
+
+def auditing(scratch):
+    """An orthotopic split of 12 factors with 10 levels each."""
+    found = []
+    for rows in (100_000, 1_000_000):
+        table, split = scratch / f"factors{rows}.csv", scratch / f"split{rows}.csv"
+        pd.DataFrame(np.random.default_rng(0).integers(10, size=(rows, 12))).add_prefix("f").to_csv(
+            table, index=False
+        )
+        watch("split", table, "--out", split)
+        found.append(f"{rows:,} rows: {watch('audit', table, '--split', split)}")
+    return "; ".join(found)
 
 
 def repeated(table, rows, scratch):

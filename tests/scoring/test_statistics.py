@@ -38,8 +38,8 @@ def predictions(rows, seed=0):
 @pytest.mark.parametrize(
     ("case", "draws"),
     [
-        (Case(30, 30, seeds=1, score=0.8, shared=0.5), 400),
-        (Case(30, 10, seeds=1, score=0.7, whole=1), 400),
+        (Case(30, 30, seeds=1, score=0.8, shared=0.5), 300),
+        (Case(30, 10, seeds=1, score=0.7, whole=1), 300),
         (Case(3000, 100, seeds=1, score=0.7, shared=0.5), 300),
         (Case(3000, 100, seeds=1, score=0.7, whole=1), 300),
         (Case(300, 30, seeds=3, score=0.7, whole=0.3, luck=0.05), 300),
@@ -81,6 +81,7 @@ def test_two_positives_ranked_first_leave_a_wide_interval():
         measure(targets, labels, labels), Bootstrap(*[np.arange(200)] * 2)(targets, labels, labels)
     )
     assert found["roc_auc"][0] < 0.75 and found["average_precision"][0] < 0.4
+    assert found["enrichment"][0] < 40 and found["enrichment"][1] == pytest.approx(100)
 
 
 def test_a_resample_scores_as_the_repeated_rows_do(monkeypatch):

@@ -49,7 +49,7 @@ class Summary:
 
     def __str__(self) -> str:
         blocks = [
-            [c.title, _aligned(table(c)), wording.caption(c), "", wording.answer(c), wording.grounds(c)]
+            [c.title, _aligned(table(c)), wording.caption(c), "", wording.answer(c), wording.grounds(c, "\n")]
             for c in self.comparisons
         ]
         return "\n\n".join("\n".join(block).strip("\n") for block in blocks) or self.answer
@@ -92,7 +92,11 @@ def table(comparison: Comparison) -> Table:
     variants, measure, baseline = comparison.ranked, comparison.measure, comparison.baseline
     columns = {"model": [variant.name for variant in variants]}
     for part, name in wording.part_names(comparison.setting("rule")).items():
-        columns[name] = [wording.interval(variant[f"{part}_{measure}"], measure) for variant in variants]
+        found = [variant[f"{part}_{measure}"] for variant in variants]
+        columns[name] = [
+            wording.interval(each, measure) if part == "test" else wording.number(each.mean, measure)
+            for each in found
+        ]
     # The RMSE of several targets would mix their units.
     for other in {"mse": ("rmse", "spearman"), "r2": ("spearman",)}.get(measure, ()):
         columns[wording.measure_name(other)] = [

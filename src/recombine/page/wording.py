@@ -125,7 +125,7 @@ def context(comparison: Comparison) -> str:
     if not (folds := comparison.context):
         return ""
     best, measure = comparison.ranked[0], comparison.measure
-    sentences = [f"{'The folds test' if len(folds) > 1 else 'The test has'} {size_of_test(folds)}."]
+    sentences = [f"{'A fold tests about' if len(folds) > 1 else 'The test has'} {size_of_test(folds)}."]
     if balance := class_balance(folds):
         sentences.append(balance)
     if not math.isnan(mean := comparison.trivial()):
@@ -143,12 +143,16 @@ def context(comparison: Comparison) -> str:
 
 
 def size_of_test(folds: list[dict[str, Any]]) -> str:
-    """Of the metrics of one run on each fold: '1,320 rows in 33 combinations'."""
+    """'1,320 rows in 33 combinations', as the mean over the metrics of one run on each fold."""
     units = [fold["units"]["test"] for fold in folds]
     counts = {units[0]["unit"]: sum(each["count"] for each in units)}
     counts["combination"] = sum(each.get("combinations", 0) for each in units)
-    within = " and ".join(counted(count, noun) for noun, count in counts.items() if count and noun != "row")
-    return counted(sum(fold["test"]["rows"] for fold in folds), "row") + f" in {within}" * bool(within)
+    within = " and ".join(
+        counted(round(count / len(folds)), noun) for noun, count in counts.items() if count and noun != "row"
+    )
+    return counted(sum(fold["test"]["rows"] for fold in folds) // len(folds), "row") + f" in {within}" * bool(
+        within
+    )
 
 
 def class_balance(folds: list[dict[str, Any]]) -> str:
@@ -169,10 +173,10 @@ def class_balance(folds: list[dict[str, Any]]) -> str:
         for part, counts in totals[target].items()
         if counts.total()
     ]
-    return f"{target} is {level} in {', '.join(shares)} ({counted(test[level], 'row')})."
+    return f"{target} is {level} in {', '.join(shares)} ({counted(round(test[level] / len(folds)), 'row')})."
 
 
-def grounds(comparison: Comparison) -> str:
+def grounds(comparison: Comparison, separator: str = " ") -> str:
     """How far the answer can be trusted."""
     best, *others = comparison.ranked
     if not others:
@@ -185,7 +189,7 @@ def grounds(comparison: Comparison) -> str:
     sentences.append("The ranking is by mean test score, which flatters the leader a little.")
     if comparison.gain(chosen := comparison.top("valid"), "valid") > comparison.gain(best, "valid"):
         sentences.append(f"Validation alone would choose {chosen.name}.")
-    return " ".join([context(comparison), *sentences]).strip()
+    return separator.join([context(comparison), " ".join(sentences)]).strip()
 
 
 def _against(comparison: Comparison, variant: Variant, rival: Variant) -> str:

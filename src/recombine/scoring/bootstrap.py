@@ -27,7 +27,7 @@ MOST_CUTS = 256
 class Resampled:
     """How far a score moves [RESAMPLES] when whole units are drawn again, and when single rows are.
 
-    `units` and `rows` count those that carry it. A score between 0 and 1 is no surer than a share of `trials`.
+    `units` and `rows` count those that carry it. A score between 0 and `most` is no surer than a share of `trials`.
     """
 
     by_unit: Values
@@ -35,16 +35,19 @@ class Resampled:
     units: float
     rows: float
     trials: float = 0.0
+    most: float = 1.0
 
     @classmethod
     def mean(cls, several: Sequence[Self], separate: bool) -> Self:
         """That of the scores' mean. `separate` scores, unlike those of several seeds, each add evidence."""
-        by_unit, by_row, units, rows, trials = (
+        by_unit, by_row, units, rows, trials, most = (
             np.array([getattr(each, name) for each in several]) for name in cls.__dataclass_fields__
         )
         times = len(several) if separate else 1
         pooled = times / np.mean(1 / trials) if trials.all() else 0.0
-        return cls(by_unit.mean(0), by_row.mean(0), times * units.mean(), times * rows.mean(), pooled)
+        return cls(
+            by_unit.mean(0), by_row.mean(0), times * units.mean(), times * rows.mean(), pooled, most.mean()
+        )
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -100,7 +103,9 @@ class Bootstrap:
         same = self.by_unit is self.by_row
         by_unit = by_row if same else scores(self.by_unit.among(known), *columns)
         return {
-            name: Resampled(by_unit[name].moves, each.moves, by_unit[name].count, each.count, each.trials)
+            name: Resampled(
+                by_unit[name].moves, each.moves, by_unit[name].count, each.count, each.trials, each.most
+            )
             for name, each in by_row.items()
         }
 
@@ -150,8 +155,8 @@ class _Weights:
 
 
 class _Score:
-    def __init__(self, scores: Values, count: float, trials: float = 0.0) -> None:
-        self.count, self.trials = max(count, 2.0), trials
+    def __init__(self, scores: Values, count: float, trials: float = 0.0, most: float = 1.0) -> None:
+        self.count, self.trials, self.most = max(count, 2.0), trials, most
         # The Bayesian bootstrap's variance falls short by (n - 1) / (n + 1).
         self.moves = (scores[1:] - scores[1:].mean()) * np.sqrt((self.count + 1) / (self.count - 1))
 
@@ -192,5 +197,7 @@ def _ranking(weights: _Weights, truth: Values, probability: Values) -> dict[str,
     return {
         "roc_auc": _Score(auc, count, trials),
         "average_precision": _Score((hits * precision).sum(0) / hits_above[-1], count, m),
-        "enrichment": _Score(found / places / prevalence, min(count, weights.count(top > 0))),
+        "enrichment": _Score(
+            found / places / prevalence, min(count, weights.count(top > 0)), (top > 0).sum(), (m + n) / m
+        ),
     }

@@ -46,15 +46,16 @@ def estimate(runs: Runs, measure: str = "") -> Estimate:
     if (pooled := _pooled(runs)) is None:
         return Estimate(mean, mean - margin, mean + margin, len(runs))
     if pooled.trials:
-        low, high = wilson(mean, _effective_trials(mean, margin, pooled))
+        share = min(mean / pooled.most, 1.0)
+        low, high = (
+            pooled.most * end for end in wilson(share, _effective_trials(share, margin / pooled.most, pooled))
+        )
     elif measure == "spearman":
         low, high = _fisher(mean, margin, pooled.rows)
     elif measure == "r2":
         high, low = (1 - end for end in _on_log_scale(1 - mean, margin))
-    elif measure in ("mse", "rmse", "mae"):
-        low, high = _on_log_scale(mean, margin)
     else:
-        low, high = max(mean - margin, 0.0), mean + margin
+        low, high = _on_log_scale(mean, margin)
     return Estimate(mean, min(float(low), mean), max(float(high), mean), len(runs))
 
 
