@@ -22,7 +22,7 @@ from tests.chemistry import assay
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r'^```(sh|python|toml)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r'^```(sh|python|toml|csv)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 TOY = {"steps": 6, "batch_size": 16, "generations": 2, "trees": 4, "width": 8}
 TOY_SCENES = {"max_rows": 300, "image_size": 16}
 

@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,6 +132,22 @@ def test_a_row_without_a_measurement_is_still_to_collect():
     data.loc[data["base"] == "c", "conversion"] = np.nan
     made = recombine.plan(data, budget=1, factors="base,solvent", targets="conversion")
     assert made["reason"].tolist() == ["Nothing has been measured with base c."]
+
+
+def test_a_table_with_no_measurement_yet_gets_every_level_tried():
+    data = grid(1, base=list("abc"), solvent=list("xyz")).assign(conversion=np.nan)
+    made = recombine.plan(data, budget=3, factors="base,solvent", targets="conversion", exclude=data[:0])
+    assert made[["base", "solvent"]].nunique().tolist() == [3, 3]
+
+
+def test_a_run_of_the_first_release_lends_its_factors_and_says_that_it_has_no_errors(caplog):
+    stored = Path(__file__).parents[1] / "released/format-1"
+    run = next(
+        folder for folder in sorted(stored.glob("runs/*")) if "dots" in (folder / "config.toml").read_text()
+    )
+    made = recombine.plan(stored / "dots.npz", run=run, budget=4)
+    assert list(made)[:-2] == recombine.Run(run).settings["factors"]
+    assert "from the table alone" in caplog.text
 
 
 def test_exclusions_forgive_spelling_and_name_what_they_cannot_use(caplog):

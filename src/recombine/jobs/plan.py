@@ -19,7 +19,6 @@ from recombine.planning.difficulty import Difficulty
 from recombine.planning.optimize import optimize
 from recombine.settings import DataSettings
 from recombine.settings.typed import DataKeywords
-from recombine.splits.grid import require_factors
 from recombine.splits.storage import read_record
 from recombine.tables import as_table, read_table, write_table
 from recombine.tables.writing import check_ending
@@ -46,7 +45,7 @@ def plan(
     Args:
         data: What has been collected so far: a DataFrame, a path, or a set's name.
         budget: How many rows can be collected.
-        run: A finished run. More rows go where it fails or is unsure, and its factors are the default.
+        run: A finished run. More rows go where it fails or is unsure, and its data and factors are the default.
         goal: `cover` fills the gaps. `max` and `min` seek the best value, by a run on a table of components.
         exclude: A table of combinations that cannot exist. A blank matches every level.
         out: Where to write the plan.
@@ -74,10 +73,12 @@ def plan(
     inherited = (
         {} if run is None else _meaning_of_columns(Path(run), ask(config, {**settings}, trust_code=True))
     )
-    dataset, chosen = open_table(data, config, {**settings, **inherited})
+    stored_data = inherited.pop("data", None)
+    dataset, chosen = open_table(stored_data if data is None else data, config, {**settings, **inherited})
     if out is not None:
         refuse_overwriting(Path(out), chosen.data)
-    require_factors(dataset, "A plan")
+    if not dataset.factors:
+        raise InputError("A plan is made of combinations of factors. Name their columns with --factors.")
     design, rows, exclusions = Design.of(dataset), operator.index(budget), _exclusions(exclude, dataset)
     if run is not None and goal in SIGNS:
         levels, ours = _best(Path(run), dataset, design, rows, exclusions, SIGNS[goal], trust_code)
@@ -118,13 +119,13 @@ def _best(
 
 
 def _meaning_of_columns(run: Path, given: dict[str, Any]) -> dict[str, Any]:
-    """The run's factors, targets and so on, where the user gives none."""
+    """The run's data, factors, targets and so on, where the user gives none."""
     if not (run / "metrics.json").exists():
         if (run / "results.csv").exists():
             raise InputError(f"{run} holds a whole study. Name one of its runs, in {run / 'runs'}.")
         raise InputError(f"{run} is not a finished run: there is no {run / 'metrics.json'}.")
     stored = read_record(run / "split.csv").get("settings", {})
-    names = stored.keys() & DataSettings.model_fields.keys() - {"data", *given}
+    names = stored.keys() & DataSettings.model_fields.keys() - given.keys()
     return {name: stored[name] for name in names}
 
 
@@ -140,7 +141,7 @@ def _difficulty(run: Path, dataset: Dataset) -> Difficulty | None:
 
 
 def _exclusions(exclude: Data | None, dataset: Dataset) -> Exclusions:
-    if exclude is None:
+    if exclude is None or (isinstance(exclude, pd.DataFrame) and exclude.empty):
         return Exclusions()
     table = as_table(exclude) if isinstance(exclude, pd.DataFrame) else read_table(exclude)
     return Exclusions.read(table, dataset)

@@ -43,7 +43,7 @@ class Exclusions:
             if len(strange := cells[rules[:, i] < ANY].unique()):
                 log.warning(
                     f"--exclude names {listed(map(repr, map(str, strange)))}, which the data's {names[i]!r} "
-                    "never has, so those lines exclude nothing."
+                    "never has, so those lines exclude nothing. To match every level, leave a cell blank."
                 )
         return cls(rules[(rules >= ANY).all(1)])
 

@@ -87,14 +87,16 @@ class Confounds:
             if len(group) == 2 and self._joins(line[None], group)[0]:
                 a, b = group
                 reasons.append(
-                    f"No rows link {design.name(a, [line[a]])} to {design.name(b, [line[b]])}, so "
+                    f"No rows link {design.own(a, line)} to {design.own(b, line)}, so "
                     f"{design.factors[a].name} and {design.factors[b].name} cannot be told apart there."
                 )
             joined = blocks[levels[list(group)]]
             blocks[np.isin(blocks, joined)] = joined[0]
         for (factor, other), partners in self._partners.items():
             if self._frees(line[None], factor, other)[0]:
-                reasons.append(f"So far {self._only_with(factor, line[factor], other)}.")
+                reasons.append(
+                    f"So far {design.own(factor, line)} {self._only_with(factor, line[factor], other)}."
+                )
                 partners[line[factor]] = SEVERAL
         if self._adds_rank(line[None])[0]:
             reasons.append("The rows so far cannot tell these levels' effects apart.")
@@ -105,7 +107,7 @@ class Confounds:
 
     def _only_with(self, factor: int, level: int, other: int) -> str:
         partner = self._partners[factor, other][level]
-        return f"{self.design.name(factor, [level])} occurs only with {self.design.name(other, [partner])}"
+        return f"occurs only with {self.design.name(other, [partner])}"
 
     def sentences(self) -> list[str]:
         """The confounds among the levels that have rows, in words."""
@@ -143,7 +145,8 @@ class Confounds:
             if len(levels):
                 counts = rows[design.span(factor)[levels]]
                 names = design.factors[factor].name, design.factors[other].name
-                text = self._only_with(factor, levels[counts.argmax()], other)
+                commonest = levels[counts.argmax()]
+                text = f"{design.name(factor, [commonest])} {self._only_with(factor, commonest, other)}"
                 text += ", so a model may confuse {} with {} there.".format(*names)
                 if len(levels) > 1:
                     text += f" In all, {len(levels):,} levels of {names[0]} have one {names[1]} only."

@@ -99,13 +99,15 @@ class Coverage:
 def _prevalence(design: Design, pool: Codes) -> NDArray[np.float64]:
     """How common each candidate is likely to be, from how many rows its levels' other combinations have."""
     logs = np.log(design.rows)
-    effects, _ = fit_additive(design.sizes, design.combinations, logs - logs.mean(), shrinkage=1)
+    effects, _ = fit_additive(
+        design.sizes, design.combinations, logs - logs.sum() / max(len(logs), 1), shrinkage=1
+    )
     return np.exp(sum_effects(effects, pool)).clip(1 / MOST_PREVALENCE, MOST_PREVALENCE)
 
 
 def _new_level(design: Design, line: Codes) -> str:
     levels = line + design.offsets
-    new = [design.name(i, [line[i]]) for i in np.flatnonzero(design.together[levels, levels] == 0).tolist()]
+    new = [design.own(i, line) for i in np.flatnonzero(design.together[levels, levels] == 0).tolist()]
     return f"Nothing has been measured with {' or '.join(new)}." if new else ""
 
 
@@ -121,7 +123,7 @@ def _thinness(design: Design, line: Codes, rows: int) -> str:
     a, b = np.array(list(combinations(design.varied, 2))).T
     counts = design.together[levels[a], levels[b]].astype(int)
     rarest, missing = counts.argmin(), (counts == 0).sum()
-    pair = " with ".join(design.name(i, [line[i]]) for i in (a[rarest], b[rarest]))
+    pair = " with ".join(design.own(i, line) for i in (a[rarest], b[rarest]))
     if missing:
         return f"No row has {pair}" + (f", one of {missing} new pairs here." if missing > 1 else ".")
     return f"No row has this combination. Its rarest pair, {pair}, has {_rows(counts[rarest])}."

@@ -72,10 +72,15 @@ class Design:
 
     def name(self, factor: int, levels: Iterable[int]) -> str:
         """As in "colour red", or "colour red, blue or 3 more"."""
-        called = self.factors[factor].labels or self.factors[factor].levels
-        names = [called[level] for level in levels]
+        names = [self.factors[factor].levels[level] for level in levels]
         *first, last = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} more"]
         return f"{self.factors[factor].name} {', '.join(first)}{' or ' * bool(first)}{last}"
+
+    def own(self, factor: int, line: Codes) -> str:
+        """A line's level, for the reason beside it, which need not repeat a SMILES."""
+        if self.factors[factor].labels:
+            return f"this {self.factors[factor].name}"
+        return self.name(factor, [line[factor]])
 
     def frame(self, codes: Codes) -> pd.DataFrame:
         return pd.DataFrame(
