@@ -60,9 +60,10 @@ def test_predict_keeps_every_row_and_needs_only_the_model(run, tmp_path, monkeyp
     whole = recombine.predict(tmp_path, tmp_path / "new.csv")
     assert whole["row"].tolist() == list(range(9)) and whole["smiles"].tolist() == smiles
     assert whole["error"].tolist() == ["", "not valid SMILES", "", "", "", "no structure", "", "", ""]
-    numbers = whole.filter(regex="_active|_size|nearest")
+    numbers = whole.filter(regex="_active|_size|nearest_similarity")
     np.testing.assert_array_equal(np.isfinite(numbers).all(axis=1), whole["error"] == "")
     assert whole["nearest_similarity"][0] == 1 and whole["nearest_similarity"][4] < 0.1
+    assert whole["nearest_smiles"][0] == trained and whole["nearest_smiles"][1] == ""
     assert whole["spread_size"].min() > 0
     np.testing.assert_allclose(numbers.iloc[7], numbers.iloc[8])
     monkeypatch.setattr(predictor, "BLOCK_ROWS", 1)

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from recombine.data import load
 from recombine.errors import InputError
-from recombine.labels.targets import make_target
-from recombine.settings import DataSettings
 
 
 def target(cells, **settings):
-    return make_target(pd.DataFrame({"y": cells}), "y", DataSettings.parse(settings), [])
+    dataset, _ = load({"factors": "x", "targets": "y", **settings}, pd.DataFrame({"x": "a", "y": cells}))
+    return dataset.targets[0], dataset.labels[:, 0]
 
 
 @pytest.mark.parametrize(
@@ -56,14 +56,15 @@ def test_positive_names_the_yes():
     np.testing.assert_array_equal(labels, [0, 1, np.nan])
     with pytest.raises(InputError, match="Did you mean 'Toxic'"):
         target(["safe", "Toxic"], positive="y=toxik")
-    with pytest.raises(InputError, match="needs two values"):
-        target(["a", "b", "c"], positive="y=a")
+    made, labels = target(["a", "b", "c"], positive="y=a")
+    assert made.levels == ("not a", "a") and labels.tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize(
     "cells",
     [
-        ["1.5", "<0.5", "n.d."],
+        ["<0.5", "n.d.", "1.5"],
+        ["1.5", "<LOD", "<2"],
         ["1", "n.d.", "0"],
         ["1", "-", "0"],
         ["2", "5 nM"],

@@ -15,6 +15,8 @@ from recombine.registry import INPUT_KINDS
 from recombine.settings import DataSettings
 
 Rows = NDArray[np.int64]
+# 1 where the truth lies above a label, as with >10000; -1 where it lies below; 0 where the label is exact.
+Bounds = NDArray[np.int8]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,13 @@ class Target:
     kind: Literal["class", "binary", "number"]
     levels: tuple[str, ...] = ()
     ordered: bool = False
+    # Whether it is learnt and scored on log10.
+    log: bool = False
+
+    def in_units(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Labels or predictions in the user's own units."""
+        with np.errstate(over="ignore"):
+            return 10**values if self.log else values
 
 
 class Inputs(ABC):
@@ -121,6 +130,11 @@ class Dataset:
     usable: NDArray[np.bool_]
     # What the user was warned of while reading, for the page.
     notes: list[str] = field(default_factory=list)
+    # Shaped like `labels`, unless all are exact.
+    bounds: Bounds | None = None
+
+    def bounds_of(self, rows: Any) -> Bounds | None:
+        return None if self.bounds is None else self.bounds[rows]
 
     def __len__(self) -> int:
         return len(self.usable)
@@ -140,4 +154,5 @@ class Dataset:
         """Changes when anything that a run depends on does: factors, targets or inputs."""
         store = self.source.store
         names = [(f.name, f.levels) for f in self.factors] + [(t.name, t.levels) for t in self.targets]
-        return digest(names, self.codes.tobytes(), self.labels.tobytes(), store.stamp() if store else None)
+        labels = self.labels.tobytes() + (b"" if self.bounds is None else self.bounds.tobytes())
+        return digest(names, self.codes.tobytes(), labels, store.stamp() if store else None)

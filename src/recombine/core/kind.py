@@ -91,6 +91,8 @@ class InputKind:
         """Add to the table the columns that the settings name and that follow from the inputs."""
         if settings.smarts:
             raise InputError(f"--smarts needs molecules, and {source.name} has no column of SMILES.")
+        if settings.standardize:
+            raise InputError(f"--standardize needs one column of SMILES as the only input of {source.name}.")
         return settings
 
     def readable(self, source: Source, settings: DataSettings) -> NDArray[np.bool_]:
@@ -100,6 +102,10 @@ class InputKind:
     def notes(self, store: Any, labels: NDArray[np.float64], readable: NDArray[np.bool_]) -> list[str]:
         """What the user should know about the inputs."""
         return []
+
+    def replicates(self, store: Any) -> NDArray[np.int64] | None:
+        """A number for each row, equal where one input was measured again; None where that is not cheap to tell."""
+        return None
 
     def describe(self, store: Any, settings: DataSettings) -> str:
         """How they will be read, for `data show`."""

@@ -25,7 +25,7 @@ def with_components(source: Source, settings: DataSettings, by: str | None, trai
     if not (settings.inputs or found or (trains and source.store is None)):
         return settings
     settings = _spelt(settings, frame)
-    inputs, targets = settings.inputs, settings.targets or list(settings.positive)
+    inputs, targets = settings.inputs, settings.targets or [*settings.positive, *(settings.log_targets or [])]
     taken = {*targets, by and find_column(frame, by)}
     if not inputs and found:
         inputs = [name for name in found if name not in targets]

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recombine.core import Dataset, Factor, Source, Target
+from recombine.core import Bounds, Dataset, Factor, Source, Target
 from recombine.data.components import unread_inputs, with_components
 from recombine.data.roles import guess_factors, guess_targets
 from recombine.data.sources import read_source, table_source
 from recombine.errors import InputError, listed, log
 from recombine.labels.levels import blank_note, make_factor
-from recombine.labels.targets import Labelled, class_target, make_target
+from recombine.labels.measurements import read_numbers, replicate_notes
+from recombine.labels.parts import with_named_parts
+from recombine.labels.targets import Labelled, class_target, is_number, make_target
 from recombine.labels.tasks import synthetic_targets
 from recombine.labels.where import rows_where
 from recombine.settings import DataSettings
 from recombine.tables import as_table, find_column
 from recombine.tables.cells import rejoined
 
-_LISTS = ("factors", "targets", "nominal", "inputs")
+_LISTS = ("factors", "targets", "nominal", "log_targets", "inputs")
 _BY_COLUMN = ("order", "bins", "positive")
 # Finds the factors where none are named, as `guess_factors` does.
 Guess = Callable[[pd.DataFrame, DataSettings, set[str | None]], list[str]]
@@ -47,27 +49,43 @@ def load(
     )
     lists = {name: rejoined(source.frame, names) for name in _LISTS if (names := getattr(asked, name))}
     asked, by = asked.model_copy(update=lists), given.get("by")
+    chosen = rows_where(source.frame, asked.where or {})
+    # The first release gave no meaning to coded splits, relations or units, and its runs must continue.
+    first_edition = given.get("edition") == 1
+    if not first_edition:
+        named = {*(asked.factors or []), *(asked.targets or []), *(asked.inputs or []), by or ""}
+        source.frame = with_named_parts(source.frame, but=named)
     asked = with_components(source, asked, by, trains)
     kind = source.kind
     asked = kind.derive_columns(source, asked)
-    chosen = rows_where(source.frame, asked.where or {})
     selection = source if chosen.all() else replace(source, frame=source.frame[chosen].reset_index(drop=True))
     settings = _with_roles(selection, _over_defaults(asked, source), by, guess or guess_factors)
-    for name in filter(None, [settings.input, *(settings.factors or []), *(settings.targets or [])]):
+    for name in filter(
+        None, [settings.input, *(settings.inputs or []), *(settings.factors or []), *(settings.targets or [])]
+    ):
         if name in source.frame:
             find_column(source.frame, name)  # refuses a name that two columns have
     readable = kind.readable(source, settings)
     factors, usable, notes = _factors(source, settings, readable & chosen)
     if not chosen.all():
         log.info(f"--where keeps {chosen.sum():,} of {len(chosen):,} rows; the others are unused.")
-    labelled = _targets(_only(usable, source.frame, settings.targets), factors, settings, notes)
+    frame = _only(usable, source.frame, settings.targets)
+    labelled, bounds = _targets(frame, factors, settings, notes, first_edition)
+    targets = [target for target, _ in labelled]
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
     notes += kind.notes(source.store, labels, readable) + unread_inputs(source, settings, by)
+    if (
+        any(target.kind == "number" for target in targets)
+        and (same := kind.replicates(source.store)) is not None
+    ):
+        notes += replicate_notes(
+            same, targets, labels if bounds is None else np.where(bounds, np.nan, labels)
+        )
     for note in notes:
         log.warning(note)
-    _say_positives([target for target, _ in labelled])
+    _say_positives(targets)
 
-    dataset = Dataset(source, factors, [target for target, _ in labelled], labels, usable, notes)
+    dataset = Dataset(source, factors, targets, labels, usable, notes, bounds)
     others = {name: value for name, value in source.defaults.items() if name not in given}
     return dataset, others | settings.given() | {"targets": [target.name for target in dataset.targets]}
 
@@ -95,6 +113,8 @@ def _over_defaults(asked: DataSettings, source: Source) -> DataSettings:
     settled["factors"] = columns(asked.factors or defaults.get("factors"))
     if not asked.task:
         settled["targets"] = columns(asked.targets or defaults.get("targets"))
+    if asked.log_targets:
+        settled["log_targets"] = columns(asked.log_targets)
     if "input" in defaults:
         settled["input"] = defaults["input"]
     return DataSettings.parse(settled)
@@ -107,7 +127,9 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None, guess: G
     taken = {settings.input, *(settings.inputs or []), by and find_column(frame, by)}
     if not source.kind.predicts_factors:
         if not targets and not settings.task:
-            targets = list(settings.positive) or guess_targets(frame, taken | set(factors))
+            targets = [*settings.positive, *(settings.log_targets or [])] or guess_targets(
+                frame, taken | set(factors)
+            )
             if targets:
                 log.info(f"To predict: {listed(targets, 12)}. To choose, use --targets.")
     elif not factors:
@@ -169,21 +191,33 @@ def _only(rows: np.ndarray, frame: pd.DataFrame, columns: list[str] | None) -> p
 
 
 def _targets(
-    frame: pd.DataFrame, factors: list[Factor], settings: DataSettings, notes: list[str]
-) -> list[Labelled]:
+    frame: pd.DataFrame, factors: list[Factor], settings: DataSettings, notes: list[str], alone: bool
+) -> tuple[list[Labelled], Bounds | None]:
     if settings.task:
         labelled = synthetic_targets(factors, settings)
         if settings.targets and settings.targets != [target.name for target, _ in labelled]:
             raise InputError("--task makes its own targets. Drop either it or --targets.")
-        return labelled
+        return labelled, None
     by_name = {factor.name: factor for factor in factors}
-    labelled = [
-        class_target(by_name[name]) if name in by_name else make_target(frame, name, settings, notes)
-        for name in settings.targets or []
-    ]
+    labelled, logged = [], settings.log_targets or []
+    bounds = np.zeros((len(frame), len(settings.targets or [])), np.int8)
+    for position, name in enumerate(settings.targets or []):
+        if name in by_name:
+            labelled.append(class_target(by_name[name]))
+        elif is_number(frame, name, settings):
+            values, bounds[:, position] = read_numbers(frame, name, settings, notes, alone)
+            labelled.append((Target(name, "number", log=name in logged), values))
+        else:
+            labelled.append(make_target(frame, name, settings, notes))
+    if idle := set(logged) - {target.name for target, _ in labelled if target.log}:
+        raise InputError(
+            f"--log-targets names {min(idle)!r}, which is no numeric target. Name it in --targets too."
+        )
+    if settings.relation and not any(target.kind == "number" for target, _ in labelled):
+        raise InputError("--relation needs a numeric target. Name one with --targets.")
     if blank := [target.name for target, values in labelled if np.isnan(values).all()]:
         notes.append(f"No row has a label for {listed(map(repr, blank))}.")
-    return labelled
+    return labelled, bounds if bounds.any() else None
 
 
 def _say_positives(targets: list[Target]) -> None:

@@ -168,5 +168,6 @@ def _target(target: Target, labels: np.ndarray) -> str:
     if target.kind == "binary":
         return f"yes/no; positive is {target.levels[1]!r} ({known.mean():.1%}){blanks}"
     if target.kind == "number":
-        return f"number from {known.min():.4g} to {known.max():.4g}{blanks}"
+        low, high = target.in_units(np.array([known.min(), known.max()]))
+        return f"number from {low:.4g} to {high:.4g}{', learnt on log10' * target.log}{blanks}"
     return f"class of {_levels(target.levels, target.ordered)}{blanks}"

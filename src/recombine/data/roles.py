@@ -8,6 +8,8 @@ import pandas as pd
 from recombine.core import Dataset
 from recombine.errors import InputError, listed, log
 from recombine.labels.levels import is_continuous
+from recombine.labels.measurements import is_qualifier
+from recombine.labels.parts import names_parts
 from recombine.labels.targets import kind_of
 from recombine.settings import DataSettings
 from recombine.tables.cells import distinct, number
@@ -59,8 +61,9 @@ def is_attribute(column: pd.Series) -> bool:
     codes, spellings = distinct(column)
     values = {text.casefold() for text in spellings if text}
     filled = sum(count for text, count in zip(spellings, np.bincount(codes), strict=True) if text)
-    names_parts = values & {"train", "training"} and values & {"test", "testing", "val", "valid"}
-    if names_parts or filled * 2 < len(column) or not 1 < len(values) < filled or is_continuous(column):
+    if filled * 2 < len(column) or not 1 < len(values) < filled or is_continuous(column):
+        return False
+    if len(values) <= _FEW_LEVELS and (names_parts(column) or is_qualifier(column)):
         return False
     rows_a_level = 10 if _IDENTIFIER.fullmatch(str(column.name)) else 2
     return len(values) <= max(_FEW_LEVELS, filled / rows_a_level)
@@ -77,7 +80,9 @@ def guess_targets(frame: pd.DataFrame, taken: set[str | None]) -> list[str]:
 
 
 def _may_be_target(frame: pd.DataFrame, name: str, taken: set[str | None]) -> bool:
-    return name not in taken and not _IDENTIFIER.fullmatch(name) and any(distinct(frame[name])[1])
+    if name in taken or _IDENTIFIER.fullmatch(name) or not any(distinct(frame[name])[1]):
+        return False
+    return not names_parts(frame[name]) and not is_qualifier(frame[name])
 
 
 def require_targets(dataset: Dataset) -> None:

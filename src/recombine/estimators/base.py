@@ -54,6 +54,7 @@ class Estimator(ABC):
     # Whether it is one network round any backbone, so that `fit` can use it.
     wires_any_backbone = False
     stream_per_target = False
+    learns_bounds = False
     # Whether its network is known to compile whole.
     compiles = False
 

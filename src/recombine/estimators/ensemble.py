@@ -32,6 +32,8 @@ MEMBER = Monolithic("monolithic")
 
 
 class Forest(Estimator):
+    learns_bounds = True
+
     def preparation(self, usual: dict[str, Any]) -> dict[str, Any]:
         return usual | {"vectors": True}
 
@@ -147,5 +149,9 @@ def _best_shares(model: Ensemble, valid: Examples, runtime: Runtime) -> Tensor:
     candidates = opinions.new_tensor(
         [[share, *[(1 - share) / networks] * networks] for share in FOREST_SHARES]
     )
-    errors = (opinions @ candidates.T - truth[..., None]).square().nansum((0, 1))
-    return candidates[errors.argmin()]
+    misses = opinions @ candidates.T - truth[..., None]
+    if valid.bounds is not None:
+        sides = torch.zeros_like(truth)
+        sides[:, model.outputs.columns] = torch.tensor(valid.bounds).to(truth)
+        misses = misses.masked_fill(misses * sides[..., None] > 0, 0)
+    return candidates[misses.square().nansum((0, 1)).argmin()]

@@ -25,7 +25,7 @@ from recombine.training.phases import Phase, cut_short
 
 
 class NetworkEstimator(Estimator):
-    takes_method = wires_any_backbone = stream_per_target = compiles = True
+    takes_method = wires_any_backbone = stream_per_target = learns_bounds = compiles = True
 
     @abstractmethod
     def wiring(self, spec: ModelSpec) -> nn.Module:

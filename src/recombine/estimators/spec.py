@@ -34,6 +34,8 @@ class ModelSpec:
     code: str = ""
     # The column that the inputs came from.
     input: str | None = None
+    # Each numeric target's lowest and highest training label.
+    ranges: dict[str, list[float]] = field(default_factory=dict)
     # What novelty and intervals are told by; see `Reliability`.
     reliability: dict[str, Any] = field(default_factory=dict)
 
@@ -74,6 +76,7 @@ class ModelSpec:
             "state": self.state,
             "code": self.code,
             "input": self.input,
+            "ranges": self.ranges,
             "reliability": self.reliability,
         }
 

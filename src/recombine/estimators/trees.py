@@ -13,6 +13,8 @@ from recombine.errors import InputError, log
 from recombine.models.forest import Tree
 from recombine.models.outputs import Outputs, output_width
 from recombine.settings import FitSettings
+from recombine.training.batches import Examples
+from recombine.training.bounds import expected_labels
 from recombine.training.context import TrainingData
 
 # The trees need all their rows in memory at once, at 9 KB each.
@@ -29,7 +31,8 @@ def grow(data: TrainingData, kind: InputKind, outputs: Outputs, settings: FitSet
     if len(rows) < len(data.labelled):
         log.warning(f"The forest grows on a sample of {len(rows):,} of the {len(data.labelled):,} rows.")
     columns = _by_feature(data.train.inputs, kind, rows)
-    expected = outputs.expectations(torch.tensor(data.train.labels[rows])).numpy().T
+    labels = filled_labels(data.train, rows, columns[kind.sparse_features :].T, outputs)
+    expected = outputs.expectations(labels).numpy().T
     growers: list[Any] = [
         partial(_for_number, kind.sparse_features) if target.kind == "number" else _for_probability
         for target in data.targets
@@ -42,6 +45,27 @@ def grow(data: TrainingData, kind: InputKind, outputs: Outputs, settings: FitSet
         list(grower(*_labelled(columns, labels), random_state=rng.integers(2**31), **shared))
         for grower, labels in zip(growers, expected, strict=True)
     ]
+
+
+def filled_labels(examples: Examples, rows: Rows, vectors: Floats, outputs: Outputs) -> torch.Tensor:
+    """These rows' labels, with each bound replaced by the value to expect, given what trees make of the other rows."""
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    labels = torch.tensor(examples.labels[rows])
+    if examples.bounds is None:
+        return labels
+    sides, standard = torch.tensor(examples.bounds[rows]), outputs.standardize(labels).double()
+    estimates = standard.clone()
+    forest = ExtraTreesRegressor(
+        FEWEST_TREES, max_features=0.3, min_samples_split=4, bootstrap=True, oob_score=True, random_state=0,
+        n_jobs=torch.get_num_threads(),
+    )  # fmt: skip
+    for i in sides.any(0).nonzero()[:, 0]:
+        if (known := ~standard[:, i].isnan()).sum() > 2:
+            forest.fit(vectors[known.numpy()], standard[known, i].numpy())
+            estimates[known, i] = torch.from_numpy(forest.oob_prediction_)
+    mean, deviation = torch.tensor(outputs.scaling, dtype=torch.float64).T
+    return torch.where(sides == 0, labels, expected_labels(standard, sides, estimates) * deviation + mean)
 
 
 def _by_feature(inputs: Inputs, kind: InputKind, rows: Rows) -> Floats:

@@ -13,6 +13,7 @@ from recombine.estimators.spec import ModelSpec
 from recombine.estimators.storage import read_weights
 from recombine.models.code_hash import code_hash
 from recombine.registry import ESTIMATORS
+from recombine.scoring.ranges import label_ranges
 from recombine.settings import DataSettings, Settings
 from recombine.splits.grid import with_validation
 from recombine.splits.rules import make_split
@@ -62,14 +63,18 @@ class Job:
             self.data.scaling(),
             code=code_hash(settings),
             input=settings.input,
+            ranges=label_ranges(dataset.targets, self.data.train.labels),
         )
+        if dataset.bounds is not None and not estimator.learns_bounds:
+            log.warning(
+                f"--model {estimator.name} learns from bounds as if they were exact; a network would not."
+            )
         self.start = read_weights(Path(settings.init)) if settings.init else None
         dry_run(self.spec, self.data, settings, self.start)
 
     def _examples(self, part: str) -> Examples:
-        return Examples(
-            self.inputs[part], self.dataset.labels[self.rows[part]], self.dataset.codes[self.rows[part]]
-        )
+        dataset, rows = self.dataset, self.rows[part]
+        return Examples(self.inputs[part], dataset.labels[rows], dataset.codes[rows], dataset.bounds_of(rows))
 
     def _unlabelled(self, store: Store, preparation: dict[str, Any]) -> Inputs | None:
         """The extra inputs, less any that are also held out here."""

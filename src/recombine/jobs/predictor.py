@@ -20,6 +20,7 @@ from recombine.jobs.resolve import Data
 from recombine.scoring.intervals import COVERAGE
 from recombine.scoring.novelty import NAMES
 from recombine.scoring.predictions import Prediction
+from recombine.scoring.ranges import far_answers
 from recombine.settings import DataSettings, FitSettings
 from recombine.tables import as_table
 from recombine.training.batches import BatchLoader
@@ -80,6 +81,12 @@ class Predictor:
                 columns |= {f"low_{name}": low, f"high_{name}": high}
             if novelty is not None:
                 columns["novelty"] = np.where(block.readable, NAMES[novelty], "")
+        if self.spec.ranges:
+            reasons = columns.pop("outside", np.full(len(block.rows), ""))
+            columns["outside"] = far_answers(self.spec.targets, self.spec.ranges, prediction.values, reasons)
+        for target in filter(lambda target: target.log, self.spec.targets):
+            for name in columns.keys() & {f"{prefix}_{target.name}" for prefix in ("pred", "low", "high")}:
+                columns[name] = target.in_units(columns[name])
         return columns
 
     def _sources(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Source]:

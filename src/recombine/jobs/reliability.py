@@ -13,6 +13,7 @@ from recombine.errors import log
 from recombine.estimators.base import HeldOut
 from recombine.estimators.spec import ModelSpec
 from recombine.labels.levels import match_levels
+from recombine.scoring.bounds import exact_only
 from recombine.scoring.intervals import COVERAGE, FEWEST_ROWS, Calibration, Rated
 from recombine.scoring.novelty import NAMES, Novelty, Seen
 from recombine.scoring.predictions import Prediction
@@ -138,7 +139,9 @@ class Reliability:
             name: NAMES[novelty] == name for name in NAMES if self.levels
         }
         found: dict[str, Any] = {}
-        for target, truth in zip(dataset.targets, dataset.labels[test].T, strict=True):
+        for target, truth in zip(
+            dataset.targets, exact_only(dataset.labels[test], dataset.bounds_of(test)).T, strict=True
+        ):
             for name, chosen in kinds.items() if target.name in intervals else ():
                 low, high = intervals[target.name]
                 if (chosen := chosen & np.isfinite(truth + low)).any():
@@ -161,7 +164,8 @@ class Reliability:
 def _calibrate(dataset: Dataset, train: Rows, held: list[HeldOut]) -> dict[str, Calibration]:
     rows, predictions, novelty = zip(*held, strict=True)
     values, _, spread = map(np.concatenate, zip(*predictions, strict=True))
-    truth = dataset.labels[np.concatenate(rows)]
+    every = np.concatenate(rows)
+    truth = exact_only(dataset.labels[every], dataset.bounds_of(every))
     return {
         target.name: Calibration.fit(
             Rated(values[:, i], spread[:, i], np.concatenate(novelty)),

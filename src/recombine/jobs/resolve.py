@@ -14,6 +14,7 @@ from recombine.errors import InputError, untrusted
 from recombine.files import PathLike
 from recombine.registry import INPUT_KINDS, METHODS
 from recombine.settings import DataSettings, Settings, TableSettings
+from recombine.settings.base import as_list
 from recombine.settings.data import EDITION
 from recombine.settings.layers import PATHS, gather, is_name, merge
 from recombine.splits.rules import default_rule
@@ -22,7 +23,7 @@ from recombine.splits.storage import read_record
 Data: TypeAlias = PathLike | pd.DataFrame
 # What a stored split passes on: the meaning that its columns had when it was made.
 FROM_SPLIT = set(DataSettings.model_fields) - {"data", "targets", "image_size", "strict"}
-READING = {*DataSettings.model_fields, "split", "by"}
+READING = {*DataSettings.model_fields, "split", "by", "edition"}
 
 
 def ask(config: PathLike | None, flags: dict[str, Any], trust_code: bool = False) -> dict[str, Any]:
@@ -64,6 +65,10 @@ def open_data(
         raise InputError("Name the data: a built-in set such as sprites, or a path.")
     made_with = read_record(Path(given["split"])).get("settings", {}) if "split" in given else {}
     inherited = {name: made_with[name] for name in made_with.keys() & FROM_SPLIT}
+    if set(as_list(given.get("targets", []))) - set(
+        made_with.get("targets") or []
+    ):  # these two were another target's
+        inherited |= {"log_targets": None, "relation": None}
     return load(inherited | given, frame, guess, trains)
 
 

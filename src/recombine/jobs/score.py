@@ -151,7 +151,8 @@ def _in_table_order(dataset: Dataset) -> Dataset:
         *(t.name for t in dataset.targets),
     ]
     order = np.argsort([names.index(target.name) for target in dataset.targets])
-    return replace(dataset, targets=[dataset.targets[at] for at in order], labels=dataset.labels[:, order])
+    targets, bounds = [dataset.targets[at] for at in order], dataset.bounds_of(np.s_[:, order])
+    return replace(dataset, targets=targets, labels=dataset.labels[:, order], bounds=bounds)
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -248,7 +249,13 @@ def _bounded(frame: pd.DataFrame, column: str, numbers: np.ndarray) -> np.ndarra
 
 def _values(frame: pd.DataFrame, column: str, target: Target, all_classes_known: bool) -> np.ndarray:
     if target.kind == "number":
-        return _bounded(frame, column, to_numbers(frame, column))
+        values = _bounded(frame, column, to_numbers(frame, column))
+        if target.log and len(wrong := np.flatnonzero(values <= 0)):
+            raise InputError(
+                f"{place(frame, wrong[0])}: {values[wrong[0]]:g} in {column!r} has no logarithm. With --log-targets, "
+                "give predictions in the target's own units."
+            )
+        return np.log10(values) if target.log else values
     levels = match_levels(frame[column], target.levels)
     strange = levels < -1
     if target.kind == "binary" and strange.any():

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Hashable
+from shlex import quote
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.core import Factor, Target
-from recombine.errors import InputError, listed, unknown
+from recombine.errors import listed, unknown
 from recombine.labels.levels import level_key, make_factor
 from recombine.settings import DataSettings
-from recombine.tables.cells import MISSING, distinct, number, to_numbers
+from recombine.tables.cells import MISSING, distinct, number
 
 Labelled = tuple[Target, NDArray[np.float64]]
 
@@ -27,11 +28,16 @@ _NEARLY_A_NUMBER = re.compile(
 )
 
 
+def is_number(frame: pd.DataFrame, name: str, settings: DataSettings) -> bool:
+    declared = {*settings.positive, *settings.nominal, *settings.order, *settings.bins}
+    return name not in declared and kind_of(frame[name]) == "number"
+
+
 def make_target(frame: pd.DataFrame, name: str, settings: DataSettings, notes: list[str]) -> Labelled:
-    """The column `name` as a target, and its labels. What the user should know is added to `notes`."""
+    """A column that is no number as a target, and its labels. What the user should know is added to `notes`."""
     column = frame[name]
     if name in settings.positive:
-        return _named_positive(column, name, settings.positive[name])
+        return _named_positive(column, name, settings.positive[name], notes)
     declared_class = name in settings.nominal or name in settings.order or name in settings.bins
     kind = "class" if declared_class else kind_of(column)
     if kind == "class":
@@ -40,9 +46,15 @@ def make_target(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
             notes.append(
                 f"In {name!r}, {doubtful[0]!r} counts as a class. If it means missing, leave it blank."
             )
+        answers = [level for level in factor.levels if _answer(level) in (0, 1)]
+        if not declared_class and sorted(map(_answer, answers)) == [0, 1] and len(factor.levels) <= 5:
+            both, yes = ",".join(answers), max(answers, key=lambda level: _answer(level) or 0)
+            notes.append(
+                f"{name!r} is predicted as {len(factor.levels)} classes ({listed(factor.levels)}). For a yes/no "
+                f"target, keep two with --where {quote(f'{name}={both}')}, or count all others as no with "
+                f"--positive {quote(f'{name}={yes}')}."
+            )
         return class_target(factor)
-    if kind == "number":
-        return Target(name, "number"), to_numbers(frame, name, f"If these are classes, add --nominal {name}.")
     codes, spellings = distinct(column)
     answers = [_answer(text) for text in spellings]
     seen = dict(zip(answers[::-1], spellings[::-1], strict=True))  # each answer's first spelling
@@ -96,7 +108,7 @@ def _answer(text: str) -> float | None:
     return next((answer for pair in _NO_AND_YES for answer in (0, 1) if level_key(pair[answer]) == key), None)
 
 
-def _named_positive(column: pd.Series, name: str, positive: str) -> Labelled:
+def _named_positive(column: pd.Series, name: str, positive: str, notes: list[str]) -> Labelled:
     codes, spellings = distinct(column)
     yes = level_key(positive.strip())
     values = {level_key(text): text for text in reversed(spellings) if text}
@@ -106,10 +118,9 @@ def _named_positive(column: pd.Series, name: str, positive: str) -> Labelled:
         raise unknown(f"value of {name!r} for --positive:", positive, values.values())
     others = [text for key, text in values.items() if key != yes]
     if len(others) > 1:
-        raise InputError(
-            f"--positive needs two values, and {name!r} has {listed(map(repr, values.values()))}. "
-            "Merge them into two, or drop --positive to predict each as a class."
+        notes.append(
+            f"In {name!r}, {listed(map(repr, others))} all count as no. To leave some out, use --where."
         )
     labels = [level_key(text) == yes if level_key(text) in values else np.nan for text in spellings]
-    levels = (others[0] if others else f"not {values[yes]}", values[yes])
+    levels = (others[0] if len(others) == 1 else f"not {values[yes]}", values[yes])
     return Target(name, "binary", levels), np.array(labels, np.float64)[codes]

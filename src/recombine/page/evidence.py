@@ -9,7 +9,9 @@ from recombine.core import Dataset, Rows, Target
 from recombine.files import digest
 from recombine.page import plot_data, wording
 from recombine.page.advice import gather_advice
+from recombine.page.cliffs import gather_cliffs
 from recombine.page.failures import row_names
+from recombine.scoring.bounds import exact_only, nearest_allowed
 from recombine.scoring.predictions import Prediction
 from recombine.splits.split import Part, Split
 
@@ -56,6 +58,7 @@ def gather(
     if familiarity and "nearest_similarity" in familiarity:
         similarity = familiarity["nearest_similarity"]
         evidence["similarity"] = plot_data.by_similarity(dataset, test, predictions.values, similarity)
+        evidence |= gather_cliffs(dataset, split, predictions.values, familiarity)
 
     def draw(rows: Rows) -> list[str] | None:
         return (
@@ -105,7 +108,9 @@ def _is_published(dataset: Dataset, split: Split) -> bool:
 
 def _misses(dataset: Dataset, values: NDArray, rows: Rows | slice) -> NDArray:
     """How far off each answer is [rows, targets]: 0 or 1 for a class, else the absolute error."""
-    misses = np.abs(values[rows] - dataset.labels[rows])
+    misses = np.abs(
+        values[rows] - nearest_allowed(dataset.labels[rows], dataset.bounds_of(rows), values[rows])
+    )
     classes = [target.kind == "class" for target in dataset.targets]
     misses[:, classes] = np.sign(misses[:, classes])
     return misses
@@ -139,16 +144,18 @@ def _worst(dataset: Dataset, wrong: Rows, errors: NDArray, predictions: Predicti
 def _answers(dataset: Dataset, values: NDArray, row: int) -> list[list[str]]:
     """[target, truth, prediction] for the row's worst answers."""
     misses = _misses(dataset, values, np.array([row]))[0]
+    sides = np.zeros(len(misses), int) if dataset.bounds is None else dataset.bounds[row]
     return [
-        [target.name, *_spelled(target, dataset.labels[row, column], values[row, column])]
+        [target.name, *_spelled(target, dataset.labels[row, column], values[row, column], sides[column])]
         for column in np.argsort(-misses, kind="stable")[:4]
         if misses[column] > (0.5 if (target := dataset.targets[column]).kind == "binary" else 0)
     ]
 
 
-def _spelled(target: Target, truth: float, predicted: float) -> tuple[str, str]:
+def _spelled(target: Target, truth: float, predicted: float, side: int) -> tuple[str, str]:
     if target.kind == "number":
-        return wording.number(truth, "number"), wording.number(predicted, "number")
+        truth, predicted = target.in_units(np.array([truth, predicted]))
+        return ("", "> ", "< ")[side] + wording.number(truth, "number"), wording.number(predicted, "number")
     return plot_data.level(target, truth), (
         plot_data.level(target, predicted) if target.kind == "class" else f"p = {predicted:.2f}"
     )
@@ -160,7 +167,8 @@ def _by_target(dataset: Dataset, split: Split, values: NDArray) -> dict[str, Any
         pairs = {}
         for part in ("valid", "test"):
             rows = split.rows(part)
-            truth, predicted = dataset.labels[rows, column], values[rows, column]
+            truth = exact_only(dataset.labels[rows], dataset.bounds_of(rows))[:, column]
+            predicted = values[rows, column]
             known = np.isfinite(truth + predicted)
             pairs[part] = truth[known], predicted[known]
         if target.kind == "class":

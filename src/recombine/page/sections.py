@@ -6,6 +6,7 @@ from recombine.errors import listed
 from recombine.page import summary, wording
 from recombine.page.advice import advice
 from recombine.page.blocks import Block, Chapter, Gallery, Section, Table
+from recombine.page.cliffs import cliff_table
 from recombine.page.comparison import Comparison, Variant, spell
 from recombine.page.figures import learning, maps, predictions, representation, scores
 from recombine.page.figures.canvas import PALETTE
@@ -164,6 +165,7 @@ def _predictions(runs: dict[ShownRun, str]) -> Iterator[Block]:
     ]
     if banded:
         yield predictions.similarity(banded)
+    yield from cliff_table(list(runs))
 
 
 def _mistakes(run: ShownRun) -> Iterator[Block]:

@@ -9,6 +9,7 @@ import numpy as np
 from recombine.core import Dataset, Rows
 from recombine.files import read_json, write_json
 from recombine.scoring.bootstrap import Bootstrap, Resampled
+from recombine.scoring.bounds import with_bounds
 from recombine.scoring.measures import Measures, Values, criterion, headline, measure
 from recombine.scoring.statistics import Observation, estimate
 from recombine.splits.grid import combination_ids
@@ -49,15 +50,17 @@ def scorecard(dataset: Dataset, split: Split, predicted: Values, by: str | None 
         rows, key = split.rows(part), part.replace("-", "_")
         if part != "test" and np.isnan(predicted[rows]).all():  # predictions for the test rows are enough
             rows = rows[:0]
-        labels = dataset.labels[rows]
+        labels, bounds = dataset.labels[rows], dataset.bounds_of(rows)
         if len(rows) or part != "valid-ood":
-            scores[key] = measure(targets, labels, predicted[rows])
+            scores[key] = with_bounds(measure, targets, labels, predicted[rows], bounds)
         if not len(rows):
             continue
         noun, units = held_out_units(dataset, split, part, by)
-        resampled = Bootstrap(rows, units)(targets, labels, predicted[rows])
+        resampled = with_bounds(Bootstrap(rows, units), targets, labels, predicted[rows], bounds)
         beside["intervals"][key] = intervals(scores[key], resampled)
-        beside["trivial"][key] = measure(targets, labels, np.broadcast_to(trivial, labels.shape))
+        beside["trivial"][key] = with_bounds(
+            measure, targets, labels, np.broadcast_to(trivial, labels.shape), bounds
+        )
         beside["units"][key] = {"unit": noun, "count": len(np.unique(units))}
         if len(dataset.factors) > 1:
             beside["units"][key]["combinations"] = int(combination_ids(dataset.codes[rows]).max()) + 1

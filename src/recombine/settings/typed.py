@@ -37,6 +37,12 @@ class DataKeywords(TypedDict, total=False):
     """Cut a numeric column into equally wide levels, as in pose=12."""
     positive: str | Sequence[str] | Mapping[str, Any] | None
     """The value that means yes in a yes/no target, as in result=toxic."""
+    log_targets: str | Sequence[str] | None
+    """Numeric targets to learn and score on log10."""
+    relation: str | None
+    """The column of =, < and > that marks the target's bounds."""
+    standardize: bool | None
+    """Strip salts and neutralize molecules, here and in predict."""
     smarts: str | Sequence[str] | Mapping[str, Any] | None
     """A substructure of your own to use as a factor, as NAME=SMARTS."""
     image_size: int | None

@@ -11,6 +11,7 @@ from recombine.core import Dataset
 from recombine.errors import InputError, listed, unknown
 from recombine.files import digest, read_json, write_json
 from recombine.labels.levels import level_key, match_levels
+from recombine.labels.parts import PART_COLUMNS, with_named_parts
 from recombine.splits.split import PARTS, Parts, Split
 from recombine.tables import find_column, place, read_table, write_table
 from recombine.tables.cells import bare, distinct, fold, number
@@ -98,11 +99,12 @@ def read_split(path: Path, dataset: Dataset) -> Split:
 
 def own_parts(frame: pd.DataFrame) -> str | None:
     """The column in which the data brings a split of its own."""
-    named = (name for name in frame.columns if fold(name) in ("part", "split"))
+    named = (name for name in frame.columns if bare(name) in PART_COLUMNS)
     return next((name for name in named if (match_levels(frame[name], list(SPELLINGS)) >= 0).all()), None)
 
 
 def _parts(frame: pd.DataFrame) -> Parts:
+    frame = with_named_parts(frame)
     names = {fold(name) for name in frame.columns}
     usual = "split" if "split" in names and "part" not in names else "part"
     cells = frame[own_parts(frame) or find_column(frame, usual)]

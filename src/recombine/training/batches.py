@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from recombine.core import Inputs, Rows
+from recombine.core import Bounds, Inputs, Rows
 
 RESIDENT_SHARE = 0.25
 INFERENCE_BATCH = 256
@@ -22,6 +22,7 @@ class Examples:
     inputs: Inputs
     labels: NDArray[np.float64]
     codes: NDArray[np.int32]
+    bounds: Bounds | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

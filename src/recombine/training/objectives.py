@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from recombine.core import Rows
 from recombine.models.network import Network
 from recombine.training.batches import send
+from recombine.training.bounds import expected_labels
 from recombine.training.context import TrainContext
 from recombine.training.losses import CombinationLoss
 
@@ -31,6 +32,7 @@ def interaction(student: Network, context: TrainContext, head_only: bool = False
     """Learn the task."""
     settings, data = context.settings, context.data
     labels = student.outputs.standardize(torch.tensor(data.train.labels)).to(context.device)
+    bounds = None if data.train.bounds is None else send(data.train.bounds, context.device)
     combinations = CombinationLoss(student.outputs, labels) if settings.combination_loss else None
 
     def loss(positions: Rows) -> Tensor:
@@ -39,17 +41,17 @@ def interaction(student: Network, context: TrainContext, head_only: bool = False
         with torch.set_grad_enabled(not head_only):
             streams = student.wiring(context.batch(rows))
             z = student.squeeze(streams)
-        outputs = student.heads(z)
-        total = student.outputs.loss(
-            outputs, labels[on_device], settings.number_loss, classes=not combinations
-        )
+        outputs, truth = student.heads(z), labels[on_device]
+        if bounds is not None:
+            truth = expected_labels(
+                truth, bounds[on_device], outputs.detach()[:, student.outputs.columns].float()
+            )
+        total = student.outputs.loss(outputs, truth, settings.number_loss, classes=not combinations)
         if combinations:
             total = total + combinations(outputs, on_device)
         if student.auxiliary and settings.aux_loss and not head_only:
             early = student.auxiliary(streams.private)
-            total = total + settings.aux_loss * student.outputs.loss(
-                early, labels[on_device], settings.number_loss
-            )
+            total = total + settings.aux_loss * student.outputs.loss(early, truth, settings.number_loss)
         return total
 
     return Objective(len(data.labelled), loss, [student.heads if head_only else student], settings.lr)

@@ -5,6 +5,7 @@ import torch
 
 from recombine.errors import log
 from recombine.models.network import Network
+from recombine.scoring.bounds import nearest_allowed, with_bounds
 from recombine.scoring.measures import LOWER_IS_BETTER, Measures, correct, headline, measure
 from recombine.splits.grid import combination_ids
 from recombine.training.batches import BatchLoader
@@ -39,9 +40,10 @@ class Evaluator:
         outputs = self.loaders[part].map(network)
         if not outputs.isfinite().all():
             raise FloatingPointError
-        labels = network.outputs.standardize(torch.tensor(examples.labels)).to(outputs.device)
         values = network.outputs.decode(outputs).values.numpy()
-        measures = measure(targets, examples.labels, values)
+        allowed = nearest_allowed(examples.labels, examples.bounds, values)
+        labels = network.outputs.standardize(torch.tensor(allowed)).to(outputs.device)
+        measures = with_bounds(measure, targets, examples.labels, values, examples.bounds)
         measures.pop("by_target", None)
         measures["loss"] = network.outputs.loss(outputs, labels, self.context.settings.number_loss).item()
         if part == "valid_ood" and "exact_match" in measures:

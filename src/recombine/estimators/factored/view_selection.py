@@ -100,7 +100,7 @@ def _try_views(
     data, columns = context.data, [i for i, _ in pairs]
     copies = [replace(data.targets[i], name=f"{data.targets[i].name} by {view}") for i, view in pairs]
     train, *validation = (
-        replace(examples, labels=examples.labels[:, columns])
+        replace(examples, labels=examples.labels[:, columns], bounds=None)
         for part, examples in {"train": data.train, **data.validation}.items()
         if part != "test"  # there under --select oracle alone, which chooses weights and no more
     )

@@ -9,14 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.core import Dataset, Given, InputKind, Inputs, Rows, Source
+from recombine.errors import InputError
 from recombine.files import digest
 from recombine.inputs.molecules.familiarity import compare, remember
 from recombine.inputs.molecules.graphs import ATOM, BOND, GraphInputs
 from recombine.inputs.molecules.layout import FINGERPRINT_BITS
-from recombine.inputs.molecules.ogb import is_ogb, read_ogb
+from recombine.inputs.molecules.ogb import StoredGraphs, is_ogb, read_ogb
 from recombine.inputs.molecules.packed import Packed
 from recombine.inputs.molecules.sdf import is_sdf, read_sdf, sdf_chunks
 from recombine.inputs.molecules.smiles import find_smiles_columns, readable_rows, unusual_rows
+from recombine.inputs.molecules.standardizing import StandardizedStore
 from recombine.inputs.molecules.store import MoleculeStore, needed_by, with_structures
 from recombine.inputs.molecules.substructures import with_substructures
 from recombine.pictures import data_uri
@@ -63,7 +65,15 @@ class Molecules(InputKind):
     def from_values(self, values: Any) -> Source:
         return _read_once(pd.DataFrame({"smiles": list(values)}))
 
+    def store_for(self, source: Source, preparation: dict[str, Any]) -> Any:
+        standardize = preparation.get("standardize") and isinstance(source.store, MoleculeStore)
+        return StandardizedStore(source.store) if standardize else source.store
+
     def derive_columns(self, source: Source, settings: DataSettings) -> DataSettings:
+        if settings.standardize:
+            if not isinstance(source.store, MoleculeStore) or isinstance(source.store, StoredGraphs):
+                raise InputError("--standardize needs a table of SMILES; an OGB folder has stored graphs.")
+            source.store = StandardizedStore(source.store)
         factors = settings.factors or list(settings.smarts)
         source.frame = with_substructures(source, [*factors, *(settings.targets or [])], settings.smarts)
         return settings.model_copy(update={"factors": factors})
@@ -76,7 +86,11 @@ class Molecules(InputKind):
     ) -> list[str]:
         return unusual_rows(store, labels, readable)
 
+    def replicates(self, store: MoleculeStore) -> NDArray[np.int64] | None:
+        return None if isinstance(store, StoredGraphs) else store.identities(np.arange(len(store)))
+
     def checksums(self, store: MoleculeStore) -> dict[str, str]:
+        store = getattr(store, "written", store)  # a split holds with --standardize and without
         return {"smiles": digest("\n".join(store.texts).encode(errors="replace"))}
 
     def default_rule(self, dataset: Dataset) -> str:
