@@ -95,6 +95,9 @@ class InputKind:
             raise InputError(f"--standardize needs one column of SMILES as the only input of {source.name}.")
         return settings
 
+    def anticipate(self, store: Any, given: Given) -> None:
+        """Where the inputs are costly to read, get in the first pass all that this run is likely to need."""
+
     def readable(self, source: Source, settings: DataSettings) -> NDArray[np.bool_]:
         """The rows that a split may use."""
         return np.ones(len(source.frame), bool)

@@ -32,13 +32,13 @@ def load(
     given: Mapping[str, Any],
     frame: pd.DataFrame | None = None,
     guess: Guess | None = None,
-    trains: bool = False,
+    training: Mapping[str, Any] | None = None,
 ) -> tuple[Dataset, dict[str, Any]]:
     """The data set that `given["data"]` names, or that `frame` holds, and the settings this settles.
 
     Those are the data settings, with factors and targets filled in and spelt as their columns are,
     and whatever other defaults the source brings that `given` does not overrule.
-    For a job that `trains`, a table without other inputs has its factors as inputs.
+    `training` holds the settings of a job that trains: for it, a table without other inputs has its factors as inputs.
     """
     given = {name: value for name, value in given.items() if value is not None}
     asked = DataSettings.parse({name: given[name] for name in given.keys() & DataSettings.model_fields})
@@ -55,7 +55,7 @@ def load(
     if not first_edition:
         named = {*(asked.factors or []), *(asked.targets or []), *(asked.inputs or []), by or ""}
         source.frame = with_named_parts(source.frame, but=named)
-    asked = with_components(source, asked, by, trains)
+    asked = with_components(source, asked, by, training is not None)
     kind = source.kind
     asked = kind.derive_columns(source, asked)
     selection = source if chosen.all() else replace(source, frame=source.frame[chosen].reset_index(drop=True))
@@ -65,6 +65,8 @@ def load(
     ):
         if name in source.frame:
             find_column(source.frame, name)  # refuses a name that two columns have
+    if training is not None:
+        kind.anticipate(source.store, training)
     readable = kind.readable(source, settings)
     factors, usable, notes = _factors(source, settings, readable & chosen)
     if not chosen.all():

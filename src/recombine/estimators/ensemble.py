@@ -16,6 +16,7 @@ from recombine.core import Target
 from recombine.errors import Objections
 from recombine.estimators.base import Estimator, Outcome
 from recombine.estimators.network import Monolithic
+from recombine.estimators.side_by_side import side_by_side
 from recombine.estimators.spec import ModelSpec
 from recombine.estimators.trees import grow
 from recombine.models.ensemble import Ensemble
@@ -105,10 +106,22 @@ class ForestAndNetworks(Forest):
         start: Weights | None,
     ) -> Outcome:
         seeds = np.random.SeedSequence(settings.seed).generate_state(settings.members).tolist()
-        members = [
-            train(spec, data, settings.model_copy(update={"seed": seed}), folder, start, member)
+        # With no threads of its own, a network takes its process's.
+        fits = [
+            partial(
+                train,
+                spec,
+                data,
+                settings.model_copy(update={"seed": seed, "threads": None}),
+                folder,
+                start,
+                member,
+            )
             for member, seed in enumerate(seeds, 1)
         ]
+        members = side_by_side(
+            fits, data, settings, sum(phase.steps for phase in MEMBER.phases(spec, data, settings))
+        )
         whole = _with_forest([member.model for member in members], spec, data, settings)
         for number, member in enumerate(members, 1):
             whole.history += [

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from recombine.core import Dataset
+from recombine.core import Dataset, Given
 from recombine.data import load, require_targets
 from recombine.data.loading import Guess
 from recombine.data.sources import is_set_name
@@ -59,7 +59,10 @@ def open_table(
 
 
 def open_data(
-    given: dict[str, Any], frame: pd.DataFrame | None = None, guess: Guess | None = None, trains: bool = False
+    given: dict[str, Any],
+    frame: pd.DataFrame | None = None,
+    guess: Guess | None = None,
+    training: Given | None = None,
 ) -> tuple[Dataset, dict[str, Any]]:
     if frame is None and "data" not in given:
         raise InputError("Name the data: a built-in set such as sprites, or a path.")
@@ -69,7 +72,7 @@ def open_data(
         made_with.get("targets") or []
     ):  # these two were another target's
         inherited |= {"log_targets": None, "relation": None}
-    return load(inherited | given, frame, guess, trains)
+    return load(inherited | given, frame, guess, training)
 
 
 class Resolver:
@@ -98,7 +101,9 @@ class Resolver:
     def _open(self, given: dict[str, Any]) -> tuple[Dataset, dict[str, Any]]:
         key = json.dumps({name: given[name] for name in given.keys() & READING}, sort_keys=True)
         if key not in self._opened:
-            self._opened[key] = open_data({name: given[name] for name in given.keys() & READING}, trains=True)
+            self._opened[key] = open_data(
+                {name: given[name] for name in given.keys() & READING}, training=given
+            )
         return self._opened[key]
 
 

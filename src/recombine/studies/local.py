@@ -1,21 +1,17 @@
 """Running a study in processes that share out this machine's cores and GPUs."""
 
-import logging
-import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
-from multiprocessing.connection import Connection
 
 import loky
 
-from recombine.errors import Interrupted, log
+from recombine.errors import Interrupted
 from recombine.jobs.resolve import Resolver
 from recombine.process import deferred_signals
 from recombine.studies.tasks import Task, execute
+from recombine.workers import Worker
 
 
 class Local:
@@ -45,14 +41,15 @@ class Local:
             yield task
 
     def _in_workers(self, waiting: list[Task]) -> Iterator[Task]:
-        idle = [_Worker(device, self.threads) for device in self.devices[: len(waiting)]]
-        busy: dict[Future, tuple[_Worker, Task]] = {}
+        idle = [Worker(self.threads, device) for device in self.devices[: len(waiting)]]
+        busy: dict[Future, tuple[Worker, Task]] = {}
         with deferred_signals() as signals:
             try:
                 while (waiting or busy) and not signals:
                     while idle and waiting:
                         worker, task = idle.pop(), waiting.pop()
-                        busy[worker.submit(task)] = worker, task
+                        placed = Task(task.settings | {"device": worker.device}, task.folder)
+                        busy[worker.submit(execute, placed, threads=self.threads)] = worker, task
                     for future in wait(busy, timeout=0.2, return_when=FIRST_COMPLETED).done:
                         worker, task = busy.pop(future)
                         if isinstance(future.exception(), Interrupted):
@@ -62,7 +59,7 @@ class Local:
                                 "Its process died, perhaps out of memory.", str(future.exception())
                             )
                             worker.close()
-                            worker = _Worker(worker.device, self.threads)
+                            worker = Worker(self.threads, worker.device)
                         idle.append(worker)
                         if not signals:
                             yield task
@@ -71,41 +68,3 @@ class Local:
                     worker.stop()
                 for worker in [*idle, *(worker for worker, _ in busy.values())]:
                     worker.close()
-
-
-class _Worker:
-    """A pool of one, so that a process that dies takes only its own run with it."""
-
-    def __init__(self, device: str, threads: int) -> None:
-        self.device, self.threads = device, threads
-        # loky takes a worker that grows for one that leaks; ours grows by loading torch and the data.
-        env = {"OMP_NUM_THREADS": str(threads), "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
-        # The worker stops at a word through this, and ends with it. On Windows a signal would kill it unsaved.
-        theirs, self.lifeline = multiprocessing.Pipe(duplex=False)
-        self.pool = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=(theirs, log.level), env=env)
-
-    def submit(self, task: Task) -> Future:
-        settings = task.settings | {"device": self.device}
-        return self.pool.submit(execute, Task(settings, task.folder), threads=self.threads)
-
-    def stop(self) -> None:
-        """Have the run save and return."""
-        self.lifeline.send("stop")
-
-    def close(self) -> None:
-        self.pool.shutdown()
-
-
-def _begin(lifeline: Connection, level: int) -> None:
-    def obey() -> None:
-        with suppress(EOFError, OSError):
-            while lifeline.recv():
-                signal.raise_signal(signal.SIGTERM)
-        os._exit(1)  # an orphan would keep its run locked against the command that resumes it
-
-    threading.Thread(target=obey, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # between runs, the parent speaks for Ctrl-C
-    progress = logging.StreamHandler()
-    progress.addFilter(lambda record: record.levelno == logging.INFO)  # the parent has given the warnings
-    log.addHandler(progress)
-    log.setLevel(level)

@@ -22,6 +22,7 @@ from recombine.inputs.molecules.standardizing import StandardizedStore
 from recombine.inputs.molecules.store import MoleculeStore, needed_by, with_structures
 from recombine.inputs.molecules.substructures import with_substructures
 from recombine.pictures import data_uri
+from recombine.registry import ESTIMATORS
 from recombine.settings import DataSettings, presets
 from recombine.settings.layers import names_a_network
 
@@ -78,6 +79,15 @@ class Molecules(InputKind):
         source.frame = with_substructures(source, [*factors, *(settings.targets or [])], settings.smarts)
         return settings.model_copy(update={"factors": factors})
 
+    def anticipate(self, store: MoleculeStore, given: Given) -> None:
+        if not isinstance(store, StoredGraphs):
+            model = given.get("model") or _default_model(given)
+            by_scaffold = not given.keys() & {"split", "factors"} and "scaffold" in given.get(
+                "rule", "scaffold"
+            )
+            needed = needed_by(ESTIMATORS[model].preparation({}))
+            store.prepare("identity", "fingerprint", *needed, *["scaffold"] * by_scaffold)
+
     def readable(self, source: Source, settings: DataSettings) -> NDArray[np.bool_]:
         return readable_rows(source, settings.strict)
 
@@ -98,7 +108,7 @@ class Molecules(InputKind):
 
     def recipe(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         has_fingerprints = with_structures(dataset.source.store) is not None
-        model = "ensemble" if has_fingerprints and not names_a_network(given) else "monolithic"
+        model = _default_model(given) if has_fingerprints else "monolithic"
         own_code = ":" in given.get("backbone", "")
         return RECIPE | {"model": model} | ({} if own_code else SMALL_GRAPHS)
 
@@ -137,6 +147,10 @@ class Molecules(InputKind):
             if store.has_structures
             else None
         )
+
+
+def _default_model(given: Given) -> str:
+    return "monolithic" if names_a_network(given) or given.get("preset") else "ensemble"
 
 
 def _read_once(frame: pd.DataFrame) -> Source:
