@@ -38,6 +38,9 @@ def measures_table(metrics: dict[str, Any]) -> str:
             f"The test has {wording.size_of_test([metrics])}. {wording.class_balance([metrics])}".strip(),
             f"The interval covers which {unit['unit']}s were tested. Trivial is the commonest class, or the mean.",
         ]
+    if len(kinds := metrics.get("novelty", {})) > 1:
+        columns |= {kind: _flat(measures) for kind, measures in kinds.items()}
+        notes.append(f"The last {len(kinds)} columns divide the test by how new its rows are to training.")
     cells = [
         ["", *columns],
         *([name, *(_number(each.get(name)) for each in columns.values())] for name in names),

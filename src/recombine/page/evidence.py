@@ -10,6 +10,7 @@ from recombine.files import digest
 from recombine.page import plot_data, wording
 from recombine.page.advice import gather_advice
 from recombine.page.cliffs import gather_cliffs
+from recombine.page.effects import gather_effects, with_labels
 from recombine.page.failures import row_names
 from recombine.scoring.bounds import exact_only, nearest_allowed
 from recombine.scoring.predictions import Prediction
@@ -37,6 +38,7 @@ def gather(
     errors, error_name = _row_errors(dataset, predictions.values)
     errors[np.isin(split.parts, (Part.TRAIN, Part.UNUSED))] = np.nan  # a file may predict these too
     used = np.flatnonzero(split.parts != Part.UNUSED)
+    effects, dataset = gather_effects(dataset, used), with_labels(dataset)
     evidence = {
         "name": source.name,
         "modality": dataset.kind.name or None,
@@ -50,6 +52,7 @@ def gather(
         "targets": {target.name: target.kind for target in dataset.targets},
         "error_name": error_name,
         "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors, "fold" in split.details),
+        **effects,
         **_by_target(dataset, split, predictions.values),
         **gather_advice(dataset, errors, error_name.startswith("share"), predictions.confidence),
     }

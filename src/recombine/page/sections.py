@@ -8,11 +8,13 @@ from recombine.page.advice import advice
 from recombine.page.blocks import Block, Chapter, Gallery, Section, Table
 from recombine.page.cliffs import cliff_table
 from recombine.page.comparison import Comparison, Variant, spell
+from recombine.page.effects import effect_blocks, key_blocks
 from recombine.page.figures import learning, maps, predictions, representation, scores
 from recombine.page.figures.canvas import PALETTE
 from recombine.page.folds import fold_table, joined_grids, pairs
 from recombine.page.inspection import sentences
 from recombine.page.published import Published, published_score
+from recombine.page.reliability import interval_blocks, novelty_blocks
 from recombine.page.results import is_setting
 from recombine.page.shown import ShownRun
 from recombine.settings.views import VIEWS
@@ -37,14 +39,17 @@ def full_chapter(comparison: Comparison, published: Published) -> Chapter:
     sections = [
         Section("What to do next", [*advice(best, several)]),
         Section("Models" if several else "Scores", [*_scores(comparison, best, published)]),
+        Section("New combinations and new levels", [*novelty_blocks(list(runs))]),
+        Section("What each component does", [*effect_blocks(best.evidence)]),
         Section("The split", [*_split(comparison, best)]),
         Section("Where it fails", [*_failures(list(runs))]),
-        Section("Predictions", [*_predictions(runs)]),
+        Section("Predictions", [*_predictions(runs), *interval_blocks(best)]),
         Section("Worst mistakes", [*_mistakes(best)]),
         Section("What each attribute is read from", [*_views(list(runs))]),
         Section("Cost", [cost] if cost else []),
         Section("Training", [*_training(runs, comparison.measure)]),
         Section("What the representation has learned", [*_inspection(list(runs))]),
+        Section("The components as SMILES", [*key_blocks(best.evidence)], folded=True),
         Section(f"Settings of {best.variant.name}", [_settings(best.variant)], folded=True),
     ]
     return Chapter(comparison.title, _opening(comparison), [each for each in sections if each.blocks])

@@ -36,7 +36,13 @@ class ShownRun(Run):
 
     @cached_property
     def split(self) -> dict[str, Any]:
-        return self._document("split.json")
+        """With hard levels called as the rest of the page calls them."""
+        split = self._document("split.json")
+        hard = split.get("details", {}).get("hard", {})
+        for factor, names in self.evidence.get("level_names", {}).items():
+            if factor in hard:
+                hard[factor] = [names.get(level, level) for level in hard[factor]]
+        return split
 
     @cached_property
     def inspection(self) -> dict[str, Any]:

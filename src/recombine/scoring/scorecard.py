@@ -11,6 +11,7 @@ from recombine.files import read_json, write_json
 from recombine.scoring.bootstrap import Bootstrap, Resampled
 from recombine.scoring.bounds import with_bounds
 from recombine.scoring.measures import Measures, Values, criterion, headline, measure
+from recombine.scoring.novelty import NAMES, Seen
 from recombine.scoring.statistics import Observation, estimate
 from recombine.splits.grid import combination_ids
 from recombine.splits.split import Split
@@ -67,7 +68,21 @@ def scorecard(dataset: Dataset, split: Split, predicted: Values, by: str | None 
         beside["balance"][key] = _balance(dataset, rows)
         for name in {headline(scores[key]), criterion(scores[key])} & resampled.keys():
             resamples[f"{key}_{name}"] = resampled[name]
+    if dataset.factors and len(train):
+        beside["novelty"] = _by_novelty(dataset, train, split.rows("test"), predicted)
     return Scorecard(scores | beside, dict(sorted(resamples.items())))
+
+
+def _by_novelty(dataset: Dataset, train: Rows, test: Rows, predicted: Values) -> dict[str, Measures]:
+    """The test's measures, apart for seen combinations, new ones of seen levels, and new levels."""
+    names = NAMES[Seen(dataset.codes[train]).novelty(dataset.codes[test])]
+    return {
+        name: with_bounds(
+            measure, dataset.targets, dataset.labels[rows], predicted[rows], dataset.bounds_of(rows)
+        )
+        for name in dict.fromkeys(NAMES)
+        if len(rows := test[names == name])
+    }
 
 
 def intervals(scores: Measures, resampled: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from recombine.core import Dataset, Rows
 from recombine.errors import InputError, listed
+from recombine.inputs.columns.store import ColumnStore
 from recombine.inputs.molecules import MoleculeStore
 from recombine.inputs.molecules.similarity import clusters
 from recombine.settings import SplitSettings
@@ -117,6 +118,8 @@ def _largest_first(groups: NDArray[np.int64], settings: SplitSettings) -> Parts:
 
 
 def _store(dataset: Dataset, rule: str) -> MoleculeStore:
-    if not isinstance(store := dataset.source.store, MoleculeStore):
+    store: object = dataset.source.store
+    store = store.molecules if isinstance(store, ColumnStore) else store
+    if not isinstance(store, MoleculeStore):
         raise InputError(f"The {rule} rule needs molecules. Name the column of SMILES with --input.")
     return store

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recombine.core import Dataset, Rows
+from recombine.inputs.columns.store import ColumnStore
 from recombine.inputs.molecules import MoleculeStore
 from recombine.splits.grid import combination_ids
 from recombine.splits.groups import group_cells, group_ids
@@ -48,6 +49,8 @@ def _groupings(
     if len(dataset.factors) > (0 if len(train) else 1):
         ids = combination_ids(dataset.codes)
         yield "combination", ids[rows], ids[train]
+    if isinstance(store, ColumnStore) and split.rule.startswith("scaffold"):
+        store = store.molecules
     if isinstance(store, MoleculeStore) and store.has_structures:
         if split.rule.startswith("scaffold"):
             yield "scaffold", store.scaffolds(rows), store.scaffolds(train)

@@ -1,0 +1,192 @@
+"""What each component does in the measured rows: main effects, and the strongest interactions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from recombine.core import Dataset, Factor, Rows
+from recombine.inputs.columns.column import NONE
+from recombine.inputs.columns.store import ColumnStore
+from recombine.inputs.molecules import MoleculeStore
+from recombine.page import wording
+from recombine.page.blocks import Block, Gallery, Table
+from recombine.page.figures import effects as figures
+from recombine.page.plot_data import plain
+from recombine.pictures import data_uri
+from recombine.scoring.bounds import exact_only
+
+MOST_TARGETS, MOST_FACTORS, MOST_LEVELS, MOST_INTERACTIONS, MOST_NAMED = 3, 12, 24, 10, 2000
+# Where not all levels fit, and in an interaction, those with fewer rows are left out.
+FEWEST_ROWS = 3
+SWEEPS = 50
+# Standard errors by which an interaction must stand out.
+CLEAR = 3
+
+
+def with_labels(dataset: Dataset) -> Dataset:
+    """With every level called what a page calls it."""
+    return replace(
+        dataset, factors=[replace(each, levels=each.labels or each.levels) for each in dataset.factors]
+    )
+
+
+def gather_effects(dataset: Dataset, used: Rows) -> dict[str, Any]:
+    """For evidence.json."""
+    store, factors = dataset.source.store, dataset.factors[:MOST_FACTORS]
+    if not isinstance(store, ColumnStore) or not factors:
+        return {}
+    measured = [i for i, target in enumerate(dataset.targets) if target.kind != "class"][:MOST_TARGETS]
+    effects, labels = [], exact_only(dataset.labels[used], dataset.bounds_of(used))
+    for i in measured:
+        rows = used[np.isfinite(labels[:, i])]
+        if len(rows) and np.ptp(dataset.labels[rows, i]):
+            effects.append(
+                {"target": "log10 " * dataset.targets[i].log + dataset.targets[i].name}
+                | _effects(factors, rows, dataset.labels[rows, i])
+            )
+    names = {
+        factor.name: dict(zip(factor.levels[:MOST_NAMED], factor.labels, strict=False))
+        for factor in dataset.factors
+        if factor.labels
+    }
+    drawings = {
+        name: {label: _drawing(level) for level, label in labels.items() if label in _shown(effects, name)}
+        for name, labels in names.items()
+    }
+    return {"effects": effects, "level_names": names, "drawings": drawings}
+
+
+def _drawing(smiles: str) -> str | None:
+    if smiles == NONE:
+        return None
+    return data_uri(MoleculeStore(pd.Series([smiles]), cache=False).drawing(0).encode(), "svg+xml")
+
+
+def main_effects(codes: list[NDArray], values: NDArray) -> tuple[list[NDArray], NDArray]:
+    """Each level's effect in an additive model, shrunk as by one more row at the mean; and what they leave over."""
+    left, effects = values - values.mean(), [np.zeros(column.max() + 1) for column in codes]
+    for _ in range(SWEEPS):
+        for i, column in enumerate(codes):
+            left += effects[i][column]
+            effects[i] = np.bincount(column, left) / (np.bincount(column) + 1)
+            left -= effects[i][column]
+    return effects, left
+
+
+def _effects(factors: list[Factor], rows: Rows, values: NDArray) -> dict[str, Any]:
+    codes = [factor.codes[rows].astype(np.int64) for factor in factors]
+    effects, left = main_effects(codes, values)
+    main = []
+    for factor, column, effect in zip(factors, codes, effects, strict=True):
+        counts = np.bincount(column)
+        order = np.argsort(-effect, kind="stable")
+        order = order[counts[order] >= (FEWEST_ROWS if len(order) > MOST_LEVELS else 1)]
+        if len(order) > MOST_LEVELS:
+            order = np.concatenate([order[: MOST_LEVELS // 2], order[-MOST_LEVELS // 2 :]])
+        levels = [[(factor.labels or factor.levels)[at], plain(effect[at]), int(counts[at])] for at in order]
+        main.append({"factor": factor.name, "of": int((counts > 0).sum()), "levels": levels})
+    found = sorted(_interactions(factors, codes, left), key=lambda each: -abs(each["effect"]))
+    return {"mean": plain(values.mean()), "main": main, "interactions": found[:MOST_INTERACTIONS]}
+
+
+def _interactions(factors: list[Factor], codes: list[NDArray], left: NDArray) -> Iterator[dict[str, Any]]:
+    """The pairs of levels whose rows lie clearly off the additive model."""
+    for pair in combinations(range(len(factors)), 2):
+        first, second = (codes[i] for i in pair)
+        _, examples, cells, counts = np.unique(
+            first * (second.max() + 1) + second, return_index=True, return_inverse=True, return_counts=True
+        )
+        means = np.bincount(cells, left) / counts
+        common = [np.bincount(column)[column[examples]] >= counts + FEWEST_ROWS for column in (first, second)]
+        # With two factors a pair is a whole combination, and seldom measured twice.
+        enough = counts >= (FEWEST_ROWS if len(factors) > 2 else 1)
+        clear = np.flatnonzero(np.all(common, 0) & enough & (abs(means) * counts**0.5 > CLEAR * left.std()))
+        for cell in clear[np.argsort(-abs(means[clear]), kind="stable")[:MOST_INTERACTIONS]]:
+            levels = {
+                factors[i].name: (factors[i].labels or factors[i].levels)[codes[i][examples[cell]]]
+                for i in pair
+            }
+            yield {"levels": levels, "effect": plain(means[cell]), "rows": int(counts[cell])}
+
+
+def _shown(effects: list[dict[str, Any]], factor: str) -> set[str]:
+    main = {
+        line[0]
+        for each in effects
+        for own in each["main"]
+        if own["factor"] == factor
+        for line in own["levels"]
+    }
+    return main | {pair["levels"].get(factor) for each in effects for pair in each["interactions"]}
+
+
+def effect_blocks(evidence: dict[str, Any]) -> Iterator[Block]:
+    drawings = evidence.get("drawings", {})
+    for effects in evidence.get("effects", []):
+        target, main = effects["target"], [each for each in effects["main"] if each["levels"]]
+        yield (
+            f"How much each level adds to the mean {target} of {wording.number(effects['mean'], 'number')}, in an "
+            "additive fit to all measured rows. An effect from few rows is uncertain, and is drawn towards 0."
+        )
+        if named := [each for each in main if each["factor"] not in drawings]:
+            yield figures.bars(named, target, list(map(_selection, named)))
+        for each in main:
+            if own := drawings.get(each["factor"]):
+                items = [
+                    {"picture": own.get(label), "title": label, "text": f"{effect:+.3g} in {_rows(rows)}"}
+                    for label, effect, rows in each["levels"]
+                ]
+                yield Gallery(items, f"Effects on {target}: {_selection(each)}.", drawings=True)
+        if sparse := [each["factor"] for each in effects["main"] if not each["levels"]]:
+            yield f"No level of {' or '.join(sparse)} has {FEWEST_ROWS} rows, so none has an effect to show."
+        if pairs := effects["interactions"]:
+            columns = {
+                "together": [
+                    " with ".join(f"{name} {level}" for name, level in pair["levels"].items())
+                    for pair in pairs
+                ],
+                "effect": [f"{pair['effect']:+.3g}" for pair in pairs],
+                "rows": [f"{pair['rows']:,}" for pair in pairs],
+            }
+            yield Table(
+                columns,
+                f"The strongest interactions: how far {target} lies from the sum of the main effects.",
+            )
+            listed = {(each["factor"], line[0]) for each in main for line in each["levels"]}
+            others = dict.fromkeys(
+                level for pair in pairs for level in pair["levels"].items() if level not in listed
+            )
+            items = [
+                {"picture": drawings[name].get(label), "title": f"{name} {label}"}
+                for name, label in others
+                if name in drawings
+            ]
+            if items:
+                yield Gallery(items, "The other components in those interactions.", drawings=True)
+        elif len(effects["main"]) > 1:
+            yield "No pair of levels is measured often enough to show a clear interaction, or none has one."
+
+
+def _selection(main: dict[str, Any]) -> str:
+    if len(main["levels"]) == main["of"]:
+        return main["factor"]
+    which = "the highest and lowest" if len(main["levels"]) == MOST_LEVELS else "all"
+    return (
+        f"{len(main['levels'])} of the {main['of']:,} levels of {main['factor']}, "
+        f"{which} of those with {FEWEST_ROWS} rows or more"
+    )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count > 1)}"
+
+
+def key_blocks(evidence: dict[str, Any]) -> Iterator[Block]:
+    """Each component's name beside its SMILES."""
+    for factor, names in evidence.get("level_names", {}).items():
+        yield Table({factor: list(names.values()), "as SMILES": list(names)}, words=2)
