@@ -235,6 +235,12 @@ ROLES = {
 }
 
 
+@pytest.mark.parametrize("roles", [[], ["factors", "targets", "bins", "order", "positive"], ["task"]])
+def test_good_cells_load_in_those_roles(roles):
+    frame = pd.DataFrame({"a": list("123123"), "b": ["1", "red", "0"] * 2, "c": list("101010")})
+    assert load({role: ROLES[role] for role in roles}, frame)[0].usable.all()
+
+
 @settings(max_examples=150)
 @given(st.lists(st.tuples(*[st.sampled_from(CELLS)] * 3), min_size=1), st.sets(st.sampled_from(list(ROLES))))
 def test_any_cells_in_any_roles_load_or_give_a_clear_error(rows, roles):

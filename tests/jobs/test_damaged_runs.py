@@ -40,9 +40,20 @@ def spoil_json(path, data):
     path.write_text(json.dumps(content))
 
 
+def assert_predicts(folder):
+    assert len(recombine.predict(folder, STORED / INPUTS[folder.name])) in (48, 72)
+
+
 def assert_predicts_or_refuses(folder):
     with suppress(recombine.InputError):
-        assert len(recombine.predict(folder, STORED / INPUTS[folder.name])) in (48, 72)
+        assert_predicts(folder)
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_an_undamaged_copy_is_accepted(name):
+    with copy_of(name) as folder:
+        assert_predicts(folder)
+        assert name != "ain" or recombine.report(folder).exists()
 
 
 @pytest.mark.parametrize("name", INPUTS)

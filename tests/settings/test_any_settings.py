@@ -59,6 +59,15 @@ def resolve():
     return Resolver()
 
 
+def test_good_settings_studies_and_configs_are_accepted(tiny, resolve, tmp_path):
+    """The tests below would also pass if everything were refused."""
+    assert Job(*resolve(ask(None, tiny | {"seed": 3}))).split.counts["train"] > 0
+    (tmp_path / "study.toml").write_text('data = "sprites"\n[grid]\nseed = [0, 1]\n')
+    assert len(list(read_study(tmp_path / "study.toml", {}, trust_code=False).listing())) == 2
+    (tmp_path / "config.toml").write_text("steps = 7\n")
+    assert ask(tmp_path / "config.toml", {})["steps"] == 7
+
+
 @pytest.mark.parametrize("name", [name for name in Settings.model_fields if name != "threads"])
 @settings(max_examples=12)
 @given(value=SCALARS)

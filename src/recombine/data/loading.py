@@ -135,7 +135,7 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None, guess: G
             if targets:
                 log.info(f"To predict: {listed(targets, 12)}. To choose, use --targets.")
     elif not factors:
-        factors = guess(frame, settings, taken)
+        factors = guess(frame, settings, taken | set(settings.log_targets or []))
         if not factors and not targets and not by:
             if list(frame.columns) == ["path"]:
                 fix = (

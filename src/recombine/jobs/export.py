@@ -79,7 +79,7 @@ class Columns(nn.Module):
     def forward(self, batch: Tensor) -> list[Tensor]:
         answer, columns = self.model.predict(batch), []
         for i, target in enumerate(self.targets):
-            value = answer.values[:, i]
+            value = 10 ** answer.values[:, i] if target.log else answer.values[:, i]
             columns += [value.long(), answer.confidence[:, i]] if target.kind == "class" else [value]
         return columns
 

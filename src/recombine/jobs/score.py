@@ -25,12 +25,14 @@ from recombine.scoring.measures import Measures
 from recombine.scoring.predictions import Prediction
 from recombine.scoring.scorecard import SCORED, scorecard
 from recombine.settings import DataSettings
+from recombine.settings.layers import gather as gather_settings
 from recombine.settings.typed import TableKeywords
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part, Split
 from recombine.splits.storage import row_numbers
 from recombine.tables import as_table, find_column, place, read_table, to_numbers
 from recombine.tables.cells import bare, spell
+from recombine.tables.reading import read_beside
 
 PREDICTED = re.compile(r"pred[ _-](.+)", re.IGNORECASE | re.DOTALL)
 LARGEST = 1e60  # an interval of the squared error takes the fourth power
@@ -68,7 +70,7 @@ def score(
     """
     if predictions is None and (data is None or key):
         raise InputError("Name the --predictions, or a table that has the pred_ columns beside its labels.")
-    name, frame = _table(data if predictions is None else predictions)
+    name, frame = _table(data, predictions, DataSettings.parse(_how_to_read(config, settings)))
     targets = [found[1] for column in frame if (found := PREDICTED.fullmatch(column))]
     if not targets:
         raise InputError(
@@ -119,9 +121,22 @@ def score(
     return card.metrics
 
 
-def _table(given: Any) -> tuple[str, pd.DataFrame]:
-    is_path = isinstance(given, str | os.PathLike)
-    return (str(given), read_table(given)) if is_path else ("The predictions", as_table(given))
+def _how_to_read(config: PathLike | None, settings: Any) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in gather_settings(config, settings).items()
+        if name in ("sheet", "encoding")
+    }
+
+
+def _table(data: Any, predictions: Any, how: DataSettings) -> tuple[str, pd.DataFrame]:
+    """The table that holds the pred_ columns."""
+    given = data if predictions is None else predictions
+    if not isinstance(given, str | os.PathLike):
+        return "The predictions", as_table(given)
+    if predictions is None:
+        return str(given), read_table(given, how.sheet, how.encoding)
+    return str(given), read_beside(given, how.encoding)
 
 
 def _classes(
@@ -134,7 +149,8 @@ def _classes(
     found = []
     for name in settings.targets or []:
         truth, kind = labels[name].map(spell), kind_of(labels[name])
-        if kind == "number" and not is_continuous(labels[name]):
+        measured = name in (settings.log_targets or []) or truth.str.match("[<>≤≥]").any()
+        if kind == "number" and not measured and not is_continuous(labels[name]):
             guesses = match_levels(
                 predictions[find_column(predictions, f"pred_{name}")], list(truth.unique())
             )

@@ -175,7 +175,9 @@ def _belongs(frame: pd.DataFrame, companion: str, target: str) -> bool:
     """As 'IC50 units' does to 'IC50'. A bare 'units' goes with a target nearby that is no logarithm."""
     stem = _words(companion) - _ROLE_WORDS
     owners = [
-        name for name in frame.columns if stem and stem <= _words(name) and not _words(name) & _ROLE_WORDS
+        name
+        for name in frame.columns
+        if stem and name != companion and stem <= _words(name) and not _words(name) & _ROLE_WORDS
     ]
     if owners:
         plain = [name for name in owners if not is_logarithm(name)]

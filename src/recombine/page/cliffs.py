@@ -52,6 +52,7 @@ def cliff_table(runs: list[ShownRun]) -> Iterator[Block]:
         scores = {
             name: ["" if score is None else f"{score:.3g}" for score in each["scores"]]
             for name, each in found.items()
+            if each["rows"] == first["rows"]  # another fold has other rows
         }
         yield Table(
             {"test molecules": list(GROUPS), "rows": [f"{rows:,}" for rows in first["rows"]], **scores},

@@ -177,7 +177,8 @@ def _by_target(dataset: Dataset, split: Split, values: NDArray) -> dict[str, Any
         if target.kind == "class":
             found["confusions"] += plot_data.confusions(target, *pairs["test"])
         elif target.kind == "number":
-            found["parity"][target.name] = {part: plot_data.parity(*pair) for part, pair in pairs.items()}
+            name = f"log10 {target.name}" if target.log else target.name
+            found["parity"][name] = {part: plot_data.parity(*pair) for part, pair in pairs.items()}
         elif curves := plot_data.ranking(*pairs["test"]):
             found["ranking"][target.name] = curves
     return found

@@ -36,6 +36,13 @@ def read_table(path: PathLike, sheet: str | None = None, encoding: str | None = 
     return frame.drop(columns=copies)
 
 
+def read_beside(path: PathLike, encoding: str | None) -> pd.DataFrame:
+    """A table that goes with the data, such as predictions. Unless it is Unicode, it has the data's encoding."""
+    with opened(Origin(str(path))) as stream:
+        shared = encoding and text.find_encoding(stream) == text.WINDOWS
+    return read_table(path, encoding=encoding if shared else None)
+
+
 def read_chunks(
     path: PathLike, rows: int, sheet: str | None = None, encoding: str | None = None, verbatim: bool = True
 ) -> Iterator[pd.DataFrame]:

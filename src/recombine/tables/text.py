@@ -19,26 +19,28 @@ from recombine.tables.cells import Origin
 from recombine.tables.header import SAMPLE
 
 ALIGNED, ONE_COLUMN = "aligned", "\x1f"
+WINDOWS = "Windows-1252"
 _BLOCK = 2**21
 # With more of the old encodings to choose from, short Western tables are taken for others.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", WINDOWS]
+
+
+def find_encoding(stream: IO[bytes]) -> str:
+    """By the first block that is not plain ASCII, however late it comes."""
+    start = stream.read(_BLOCK)
+    blocks = chain([start], iter(lambda: stream.read(_BLOCK), b""))
+    sample = next((block for block in blocks if not block.isascii()), start) + stream.read(1)
+    stream.seek(0)
+    return chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def decoded(stream: IO[bytes], origin: Origin, encoding: str | None) -> Iterator[str]:
     """The text in blocks of whole lines, so that an endless line cannot fill the memory."""
-    if not encoding:
-        start = stream.read(_BLOCK)
-        blocks = chain([start], iter(lambda: stream.read(_BLOCK), b""))
-        sample = next((block for block in blocks if not block.isascii()), start) + stream.read(1)
-        encoding = (
-            chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    if not encoding and (encoding := find_encoding(stream)) == WINDOWS:
+        origin.encoding = encoding
+        log.warning(
+            f"{origin.name} is not Unicode, and is read as {encoding}. If it is not, give --encoding."
         )
-        if not re.match("ascii|utf", encoding, re.IGNORECASE):
-            origin.encoding = encoding
-            log.warning(
-                f"{origin.name} is not Unicode, and is read as {encoding}. If it is not, give --encoding."
-            )
-        stream.seek(0)
     try:
         with io.TextIOWrapper(stream, encoding) as text:
             while block := text.read(_BLOCK):

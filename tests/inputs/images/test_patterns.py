@@ -49,6 +49,7 @@ def test_many_labels_that_almost_fit_do_not_make_matching_endless():
     st.lists(st.sampled_from(["{a}", "{b}", "{c}", *"{}*/\\._([?", ".png"]) | st.text(max_size=2)), st.text()
 )
 def test_any_pattern_matches_or_gives_a_clear_error(pieces, path):
+    assert len(Pattern("{a}_{b}.png").match("x_y.png")) == 2
     with contextlib.suppress(InputError):
         pattern = Pattern("".join(pieces))
         labels = pattern.match(path)

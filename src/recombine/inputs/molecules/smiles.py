@@ -15,7 +15,7 @@ from recombine.inputs.molecules.store import MoleculeStore
 _SMILES = re.compile(
     r"(?:Cl|Br|[BCNOPSFI*]|\[[^\]\s]+\]|[bcnops])(?:Cl|Br|\[[^\]\s]+\]|[BCNOPSFIbcnops\d*()=#$:%./\\+<>-])*"
 )
-_VECTORS = "vectors written as text (save them as lists in Parquet or JSON Lines)"
+_VECTORS = "vectors written as text (write each as [0.1, 0.2])"
 _OTHER_THINGS = {
     _VECTORS: r"[\[( ]*([-+]?[\d.]+(e[-+]?\d+)?[,; ]+){2}",
     "numbers": r"[-+]?[\d.,]+$",
