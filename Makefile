@@ -48,7 +48,7 @@ wheel: install
 	PYTHON=$(PYTHON) .ci/try-install dist/recombine-*.whl
 
 demo: install
-	$(BIN)/recombine compare sprites --seeds 1 --image-size 32 --max-rows 12000 --steps 300 --out runs/demo
+	$(BIN)/recombine compare sprites --seeds 1 --image-size 32 --max-rows 12000 --steps 300 --models monolithic,separate,ain,factored --out runs/demo
 
 bench: install
 	$(BIN)/python -m benchmarks $(BENCH)

@@ -12,6 +12,8 @@ from recombine.process import spare_the_collector
 
 # Tests run side by side, one core each.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Nor do they fetch or run the default encoder, unless they name it.
+os.environ["RECOMBINE_ENCODER"] = "none"
 spare_the_collector()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

@@ -86,8 +86,9 @@ def test_compare_runs_to_a_page(npz, tmp_path, run_command):
     toy = ["--seeds", 1, "--steps", 5, "--trees", 4, "--workers", 1]
     status, output, _ = run_command("compare", npz, "--factors", "a,b", *toy, "--out", tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert status == 0 and "Worst mistakes" in page
-    assert all(model in output and model in page for model in ("monolithic", "separate", "ain", "forest"))
+    assert status == 0 and "What each attribute is read from" in page
+    models = ("monolithic", "separate", "ain", "forest", "probe", "readouts")
+    assert all(model in output and model in page for model in models)
 
 
 @pytest.mark.parametrize(

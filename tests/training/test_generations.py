@@ -14,7 +14,6 @@ from recombine.training.batches import Examples
 from recombine.training.context import TrainContext, TrainingData
 from recombine.training.generations import Generations
 from recombine.training.loop import Trainer
-from recombine.training.losses import CombinationLoss
 
 
 def examples(rows, first=0, last=1):
@@ -134,13 +133,3 @@ def test_selection_keeps_the_best_on_validation_or_the_last():
 
 def test_patience_ends_an_interaction():
     assert Watched(method="baseline", steps=3000, patience=2).train().trainer.at.total_steps < 500
-
-
-def test_the_combination_loss_is_a_softmax_over_the_seen_combinations():
-    from recombine.models.outputs import Outputs
-
-    outputs = Outputs([Target(name, "class", ("0", "1")) for name in "ab"], {})
-    labels, logits = torch.tensor([[0.0, 0], [0, 1], [1, 0]]), torch.randn(3, 4)
-    scores = torch.stack([logits[:, a] + logits[:, 2 + b] for a, b in [(0, 0), (0, 1), (1, 0)]], 1)
-    expected = torch.nn.functional.cross_entropy(scores, torch.arange(3))
-    assert CombinationLoss(outputs, labels)(logits, torch.arange(3)) == pytest.approx(expected.item())

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,6 +21,10 @@ def app(
     ] = 0.9,
     device: Device = "auto",
     trust_code: TrustCode = False,
+    prior: Annotated[
+        Literal["none", "training"],
+        typer.Option(help="training: favour combinations by how often training had them."),
+    ] = "none",
 ) -> None:
     """Predict every row of the input, in order. A row that cannot be read stays, with the reason."""
     recombine.predict(
@@ -32,5 +36,6 @@ def app(
         interval=interval,
         device=device,
         trust_code=trust_code,
+        prior=prior,
     )
     print(f"Predictions: {out}")

@@ -77,6 +77,10 @@ class Store(ABC):
     def preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
         """How to feed a new model that trains on `rows`, as JSON: for images {"side": 64, "channels": 3}."""
 
+    def detailed_preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
+        """The same for a frozen encoder, which reads each input once and can afford more of it."""
+        return self.preparation(settings, rows)
+
     @abstractmethod
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
         """These rows' inputs, in this order. Unreadable ones are all named in one `InputError`."""

@@ -57,6 +57,8 @@ class Estimator(ABC):
     learns_bounds = False
     # Whether its network is known to compile whole.
     compiles = False
+    # Whether it takes --encoder, and so the store's `detailed_preparation`.
+    reads_encoder = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -64,6 +66,10 @@ class Estimator(ABC):
     def preparation(self, usual: dict[str, Any]) -> dict[str, Any]:
         """How it needs the inputs, given how their store would serve them."""
         return usual
+
+    def drops_prior(self, data: TrainingData, settings: FitSettings) -> bool:
+        """Whether its predictions leave out how often the classes occur together in training."""
+        return self.takes_method and bool(settings.combination_loss or settings.conditional_loss)
 
     def objections(self, spec: ModelSpec, data: TrainingData, settings: FitSettings) -> Objections:
         yield settings.views, "--views belongs to --model factored."

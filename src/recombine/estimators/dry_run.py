@@ -1,15 +1,19 @@
 """Refusing settings that make no sense together, before anything is trained or written."""
 
+from functools import cache
 from itertools import chain
 
 import numpy as np
 
 from recombine.core import InputKind
-from recombine.errors import InputError, Objections, listed
+from recombine.errors import InputError, Objections, listed, log
 from recombine.estimators.spec import ModelSpec
+from recombine.models.frozen.pretrained import NO_ENCODER
 from recombine.models.weights import Weights
 from recombine.settings import FitSettings
 from recombine.training.context import TrainingData
+
+_warn_once = cache(log.warning)
 
 
 def dry_run(spec: ModelSpec, data: TrainingData, settings: FitSettings, start: Weights | None = None) -> None:
@@ -21,6 +25,10 @@ def dry_run(spec: ModelSpec, data: TrainingData, settings: FitSettings, start: W
     for wrong, reason in objections:
         if wrong:
             raise InputError(reason)
+    if settings.encoder not in (None, NO_ENCODER) and not (
+        spec.estimator.reads_encoder and spec.kind.spatial
+    ):
+        _warn_once(f"--model {settings.model} does not use --encoder on {spec.kind.name}s.")
     spec.estimator.dry_run(spec, data, settings, start)
 
 
@@ -40,6 +48,10 @@ def _objections(settings: FitSettings, data: TrainingData, kind: InputKind) -> O
     yield (
         settings.combination_loss and "class" not in kinds,
         "--combination-loss needs targets that are classes.",
+    )
+    yield (
+        settings.conditional_loss and ("class" not in kinds or settings.combination_loss),
+        "--conditional-loss needs targets that are classes, and no --combination-loss.",
     )
     yield settings.augment and not kind.spatial, "--augment changes images, and these inputs are not images."
     yield (

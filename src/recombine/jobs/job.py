@@ -44,7 +44,8 @@ class Job:
         }
         if every_row:
             self.rows["train"] = np.flatnonzero(split.parts != Part.UNUSED)
-        preparation = estimator.preparation(store.preparation(settings, self.rows["train"]))
+        offered = store.detailed_preparation if estimator.reads_encoder else store.preparation
+        preparation = estimator.preparation(offered(settings, self.rows["train"]))
         kind.prepare(store, preparation)
         self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
         kind.check(self.inputs["train"])

@@ -9,6 +9,7 @@ from recombine.errors import InputError, log
 from recombine.files import PathLike
 from recombine.jobs.folders import refuse_overwriting
 from recombine.jobs.predictor import Block, Inputs, Predictor
+from recombine.jobs.prior import Prior, apply_prior
 from recombine.keywords import in_keywords
 from recombine.scoring.intervals import COVERAGE
 from recombine.tables import write_table
@@ -25,6 +26,7 @@ def predict(
     interval: float = COVERAGE,
     device: str = "auto",
     trust_code: bool = False,
+    prior: Prior = "none",
 ) -> pd.DataFrame | None:
     """Apply a run to new inputs. A row that cannot be read stays, blank, with the reason in `error`.
 
@@ -37,6 +39,7 @@ def predict(
         interval: The share of true values that `low_<target>` and `high_<target>` should enclose.
         device: auto, cpu, mps, cuda or cuda:N.
         trust_code: Import a backbone of your own that a file names.
+        prior: "training" favours combinations by how often training had them, for data that resemble it.
 
     Returns:
         Without `out`, a line for each input with `pred_<target>` for each target, under a frame's own index.
@@ -51,6 +54,7 @@ def predict(
         if isinstance(data, pd.DataFrame) and data.index.name and data.index.name not in data:
             data = data.reset_index()
     predictor = Predictor(run, device, trust_code)
+    apply_prior(predictor.model, Path(run), prior)
     tables = _tables(predictor, predictor.blocks(data, input, pattern), interval)
     if out is None:
         table = pd.concat(tables, ignore_index=True)

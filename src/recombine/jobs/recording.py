@@ -10,6 +10,7 @@ from recombine.estimators.base import Outcome
 from recombine.estimators.storage import save_model
 from recombine.files import atomic, write_json, write_text
 from recombine.jobs.job import Job
+from recombine.jobs.prior import save_prior
 from recombine.jobs.refit import SCORED, refit
 from recombine.jobs.reliability import Reliability
 from recombine.models.weights import count_parameters
@@ -28,6 +29,7 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
     save_model(
         folder / SCORED if settings.refit else folder, outcome.model, *reliability.stored(spec, memory)
     )
+    with_prior = save_prior(job, outcome, folder / SCORED if settings.refit else folder)
     write_text(folder / "history.jsonl", "".join(json.dumps(line) + "\n" for line in outcome.history))
     if outcome.trace:
         with atomic(folder / "trace.npz") as draft:
@@ -52,7 +54,7 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         "cpu_seconds": outcome.cpu_seconds,
         **card.metrics,
         **reliability.measure(job.dataset, test, spec, predictions),
-        "details": outcome.details,
+        "details": outcome.details | with_prior,
     }
     if settings.refit:
         metrics["refit"] = refit(job, outcome, reliability, folder)

@@ -8,6 +8,7 @@ from recombine.estimators.base import Outcome
 from recombine.estimators.storage import save_model
 from recombine.files import remove
 from recombine.jobs.job import Job
+from recombine.jobs.prior import save_prior
 from recombine.jobs.reliability import Reliability
 
 # In a refitted run, the folder of the model that the scores are of.
@@ -26,5 +27,6 @@ def refit(scored: Job, first: Outcome, reliability: Reliability, folder: Path) -
     save_model(
         folder, outcome.model, *reliability.stored(outcome.spec, job.dataset.kind.remember(job.store, rows))
     )
+    save_prior(job, outcome, folder)
     remove(folder / REFITTING)
     return {"rows": len(rows), "steps": outcome.steps, "seconds": outcome.seconds}

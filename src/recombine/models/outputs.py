@@ -1,6 +1,6 @@
 """What a network's output columns mean: logits for a class, one logit for yes/no, a standardized number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import torch
@@ -28,6 +28,9 @@ class Outputs(nn.Module):
         """`scaling` holds each numeric target's mean and standard deviation."""
         super().__init__()
         starts = [0, *accumulate(map(output_width, targets))]
+        self.width = starts[-1]
+        # What `decode` does to the outputs first, where the user asks for the training prior.
+        self.prior: Callable[[Tensor], Tensor] | None = None
         self.classes = {
             i: slice(starts[i], starts[i + 1]) for i, t in enumerate(targets) if t.kind == "class"
         }
@@ -95,4 +98,5 @@ class Outputs(nn.Module):
 
     def decode(self, outputs: Tensor) -> Prediction:
         """A network's predictions."""
-        return self.read(self.activate(outputs.cpu().double()))
+        outputs = outputs.cpu().double()
+        return self.read(self.activate(self.prior(outputs) if self.prior else outputs))

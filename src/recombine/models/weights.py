@@ -6,6 +6,10 @@ from torch import Tensor, nn
 Weights = dict[str, Tensor]
 
 
+class StoredElsewhere(nn.Module):
+    """A part of a model that loads its own weights, so that a run need not hold a copy."""
+
+
 def weights_of(module: nn.Module) -> Weights:
     """A copy on the CPU that later training leaves alone."""
     return {
@@ -35,6 +39,10 @@ def frozen_layers(module: nn.Module) -> list[nn.Module]:
 
 def _distinct(module: nn.Module) -> Weights:
     first_names: dict[int, tuple[str, Tensor]] = {}
+    elsewhere = tuple(
+        f"{name}." for name, part in module.named_modules() if isinstance(part, StoredElsewhere)
+    )
     for name, tensor in module.state_dict(keep_vars=True).items():
-        first_names.setdefault(id(tensor), (name, tensor))
+        if not name.startswith(elsewhere):
+            first_names.setdefault(id(tensor), (name, tensor))
     return dict(first_names.values())

@@ -13,7 +13,7 @@ import tomli_w
 from recombine.errors import InputError
 from recombine.files import FORMAT, PathLike, check_format, write_text
 from recombine.settings.data import EDITION
-from recombine.settings.training import Settings
+from recombine.settings.training import Settings, TrainingSettings
 
 # Settings that say the same thing in different ways: a layer that gives one silences the others below it.
 RIVALS = (
@@ -38,6 +38,24 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 def names_a_network(given: Mapping[str, Any]) -> bool:
     """Whoever names a method or a backbone asks for that network, not for a recipe that may not use it."""
     return bool(given.keys() & {"method", "backbone", "init"})
+
+
+def asks_for_steps(given: Mapping[str, Any], beside_others: bool = False) -> bool:
+    """Whether the settings are those of a network in the step loop, so that readouts would be no answer.
+
+    `beside_others`, or with a named encoder, readouts pass over those that only size or tune a network.
+    """
+    names = {"method", "init", "views", "augment", "combination_loss", "conditional_loss", "task", "preset"}
+    if not beside_others and given.get("encoder", "none") == "none":
+        names |= {
+            *TrainingSettings.model_fields,
+            "backbone",
+            "width",
+            "depth",
+            "readout",
+            "private_stages",
+        } - {"seed"}
+    return given["edition"] == 1 or given.get("select") == "oracle" or any(map(given.get, names))
 
 
 def gather(config: PathLike | None, flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,11 @@ class ModelSettings(Group):
     depth: int | None = setting(None, "Its layers (mlp, graphs) or blocks a stage (ResNets).", ge=1, le=200)
     dropout: float = setting(0.0, "Dropout in a graph backbone, or on vectors.", ge=0, lt=1)
     pretrained: bool = setting(False, "Start a timm backbone from its published weights.")
+    encoder: PathText | None = setting(
+        None,
+        "A frozen image encoder for adaptive, readouts and probe: its Hugging Face name, a folder, or none. "
+        "Default: facebook/dinov2-small.",
+    )
     private_stages: int = setting(1, "AIN: stages after the stem that each attribute owns (k).", ge=0)
     views: Annotated[dict[str, View], BeforeValidator(as_assignments)] = setting(
         {}, "Factored: a target's view, as in pose=whole. Default: a short survey chooses."
@@ -72,6 +77,9 @@ class TrainingSettings(Group):
     number_loss: Literal["mse", "l1"] = setting("mse", "The loss on numeric targets.")
     aux_loss: float = setting(1.0, "AIN: weight of the loss on each private encoder's pooled output.", ge=0)
     combination_loss: bool = setting(False, "Train classes by one softmax over the seen combinations.")
+    conditional_loss: bool | None = setting(
+        None, "Train each class against only the levels that occur with the row's other attributes."
+    )
     augment: Augmentations = setting([], "Augmentations of training images: blur, rotate.")
     select: Literal["id", "ood", "wio", "last", "oracle"] = setting(
         "id", "Which weights to keep. oracle looks at the test rows, and is labelled so."

@@ -116,7 +116,18 @@ class PresetKeywords(TypedDict, total=False):
 class ModelKeywords(TypedDict, total=False):
     model: (
         Literal[
-            "monolithic", "separate", "ain", "factored", "forest", "ensemble", "blend", "additive", "boosted"
+            "monolithic",
+            "separate",
+            "ain",
+            "factored",
+            "readouts",
+            "probe",
+            "adaptive",
+            "forest",
+            "ensemble",
+            "blend",
+            "additive",
+            "boosted",
         ]
         | None
     )
@@ -131,6 +142,9 @@ class ModelKeywords(TypedDict, total=False):
     """Dropout in a graph backbone, or on vectors."""
     pretrained: bool | None
     """Start a timm backbone from its published weights."""
+    encoder: str | None
+    """A frozen image encoder for adaptive, readouts and probe: its Hugging Face name, a folder, or none.
+    Default: facebook/dinov2-small."""
     private_stages: int | None
     """AIN: stages after the stem that each attribute owns (k)."""
     views: str | Sequence[str] | Mapping[str, Any] | None
@@ -174,6 +188,8 @@ class TrainingKeywords(TypedDict, total=False):
     """AIN: weight of the loss on each private encoder's pooled output."""
     combination_loss: bool | None
     """Train classes by one softmax over the seen combinations."""
+    conditional_loss: bool | None
+    """Train each class against only the levels that occur with the row's other attributes."""
     augment: str | Sequence[Literal["blur", "rotate"]] | None
     """Augmentations of training images: blur, rotate."""
     select: Literal["id", "ood", "wio", "last", "oracle"] | None

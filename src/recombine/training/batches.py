@@ -27,6 +27,25 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def at(self, positions: Rows) -> "Examples":
+        bounds = None if self.bounds is None else self.bounds[positions]
+        return Examples(Subset(self.inputs, positions), self.labels[positions], self.codes[positions], bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class Subset(Inputs):
+    inputs: Inputs
+    positions: Rows
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, positions: Rows) -> Any:
+        return self.inputs.take(self.positions[positions])
+
+    def ready(self, batch: Any) -> Any:
+        return self.inputs.ready(batch)
+
 
 @dataclass(frozen=True)
 class Joined(Inputs):

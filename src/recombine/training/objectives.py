@@ -11,7 +11,8 @@ from recombine.models.network import Network
 from recombine.training.batches import send
 from recombine.training.bounds import expected_labels
 from recombine.training.context import TrainContext
-from recombine.training.losses import CombinationLoss
+from recombine.training.cooccurrence import attributes_of
+from recombine.training.losses import CombinationLoss, ConditionalLoss
 
 
 @dataclass
@@ -33,7 +34,20 @@ def interaction(student: Network, context: TrainContext, head_only: bool = False
     settings, data = context.settings, context.data
     labels = student.outputs.standardize(torch.tensor(data.train.labels)).to(context.device)
     bounds = None if data.train.bounds is None else send(data.train.bounds, context.device)
-    combinations = CombinationLoss(student.outputs, labels) if settings.combination_loss else None
+    kind = (
+        CombinationLoss
+        if settings.combination_loss
+        else ConditionalLoss
+        if settings.conditional_loss
+        else None
+    )
+    class_loss = (
+        kind(student.outputs, attributes_of(data.targets, data.train), context.device) if kind else None
+    )
+
+    def cost(outputs: Tensor, truth: Tensor, rows: Tensor) -> Tensor:
+        plain = student.outputs.loss(outputs, truth, settings.number_loss, classes=not class_loss)
+        return plain + class_loss(outputs, rows) if class_loss else plain
 
     def loss(positions: Rows) -> Tensor:
         rows = data.labelled[positions]
@@ -46,12 +60,9 @@ def interaction(student: Network, context: TrainContext, head_only: bool = False
             truth = expected_labels(
                 truth, bounds[on_device], outputs.detach()[:, student.outputs.columns].float()
             )
-        total = student.outputs.loss(outputs, truth, settings.number_loss, classes=not combinations)
-        if combinations:
-            total = total + combinations(outputs, on_device)
+        total = cost(outputs, truth, on_device)
         if student.auxiliary and settings.aux_loss and not head_only:
-            early = student.auxiliary(streams.private)
-            total = total + settings.aux_loss * student.outputs.loss(early, truth, settings.number_loss)
+            total = total + settings.aux_loss * cost(student.auxiliary(streams.private), truth, on_device)
         return total
 
     return Objective(len(data.labelled), loss, [student.heads if head_only else student], settings.lr)

@@ -19,6 +19,7 @@ from recombine.inputs.images.pixels import FOREIGN_ENDINGS
 from recombine.inputs.images.stacks import read_stack
 from recombine.pictures import thumbnail
 from recombine.settings import DataSettings, presets
+from recombine.settings.layers import asks_for_steps
 from recombine.tables.cells import spell
 
 FAINT = 20
@@ -77,19 +78,24 @@ class Images(InputKind):
 
     def recipe(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         kinds = {target.kind for target in dataset.targets}
-        return recipes.for_classes(given) if kinds == {"class"} else recipes.for_numbers(kinds, given)
+        usual = recipes.for_classes(given) if kinds == {"class"} else recipes.for_numbers(kinds, given)
+        return usual if asks_for_steps(given) else usual | {"model": "adaptive"}
 
     def preset(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         return presets.for_images(dataset.source.preset or "", given)
 
     def rivals(self, dataset: Dataset, given: Given) -> list[dict[str, Any]]:
-        return super().rivals(dataset, given) + [{"model": "factored"}] * ("init" not in given)
+        ours = [] if "init" in given else ["factored"]
+        if ours and not asks_for_steps(given, beside_others=True):
+            ours += ["probe"] * (given.get("encoder") != "none") + ["adaptive"]
+        return super().rivals(dataset, given) + [{"model": model} for model in ours]
 
     def example(self, preparation: dict[str, Any]) -> Inputs:
         """Bright boxes on darker ground: on plain noise, a model that looks for an object decides by ties."""
-        side, channels = preparation["side"], preparation["channels"]
+        shape, channels = store.image_size(preparation), preparation["channels"]
+        side = min(shape)
         random = np.random.default_rng(0)
-        images = random.integers(0, 30, (5, side, side, channels), np.uint8)
+        images = random.integers(0, 30, (5, *shape, channels), np.uint8)
         for image in images:
             (top, left), size = random.integers(0, max(side // 2, 1), 2), side // 3
             image[top : top + size, left : left + size] += random.integers(120, 220, channels, np.uint8)

@@ -14,6 +14,7 @@ from recombine.inputs.arrays import ARRAY_ENDINGS, list_arrays
 from recombine.inputs.vectors.reading import column_vectors, is_vector_column, read_arrays
 from recombine.inputs.vectors.store import VectorInputs, VectorStore
 from recombine.settings import DataSettings
+from recombine.settings.layers import asks_for_steps
 
 RECIPE: dict[str, Any] = {
     "model": "monolithic",
@@ -82,10 +83,13 @@ class Vectors(InputKind):
         return "orthotopic" if dataset.factors else "random"
 
     def recipe(self, dataset: Dataset, given: Given) -> dict[str, Any]:
-        return RECIPE
+        classes = dataset.factors and all(target.kind != "number" for target in dataset.targets)
+        return RECIPE | ({"model": "readouts"} if classes and not asks_for_steps(given) else {})
 
     def rivals(self, dataset: Dataset, given: Given) -> list[dict[str, Any]]:
-        return super().rivals(dataset, given) + [{"model": "forest"}] * ("init" not in given)
+        others = ["forest"] * ("init" not in given)
+        others += [] if asks_for_steps(given, beside_others=True) else ["probe", "readouts"]
+        return super().rivals(dataset, given) + [{"model": model} for model in others]
 
     def example(self, preparation: dict[str, Any]) -> Inputs:
         values = np.random.default_rng(0).normal(

@@ -1,0 +1,1 @@
+"""Views that are computed and never trained, and the readouts on them."""

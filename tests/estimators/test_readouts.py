@@ -1,0 +1,151 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import recombine
+from recombine import InputError
+from recombine.estimators.readouts.folds import inner_folds
+from recombine.estimators.readouts.gaussian import additive_gaussian
+from recombine.estimators.readouts.mirror import UNPAIRED, pairing
+from recombine.estimators.readouts.stacking import calibrating_scale, weigh_classifiers
+from recombine.training.cooccurrence import Attributes
+
+
+def corner(sizes, easy, copies):
+    """The levels of a grid without the combinations in which two are hard."""
+    grid = np.array(list(itertools.product(*map(range, sizes))))
+    return grid[(grid >= easy).sum(1) < 2].repeat(copies, 0)
+
+
+@pytest.fixture(scope="module")
+def vectors(tmp_path_factory):
+    """Noisy sums of one effect for each level of a and of b."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("vectors")
+    a, b = np.indices((4, 4, 40))[:2].reshape(2, -1)
+    x = rng.normal(size=(4, 12))[a] + rng.normal(size=(4, 12))[b] + 1.5 * rng.normal(size=(len(a), 12))
+    table = pd.DataFrame({"x": list(x), "a": a, "b": b, "weight": 50 + x[:, 0], "heavy": x[:, 0] > 2})
+    table.to_parquet(folder / "table.parquet")
+    return table, {
+        "data": folder / "table.parquet",
+        "factors": ["a", "b"],
+        "thresholds": [2, 2],
+        "page": False,
+    }
+
+
+@pytest.mark.parametrize("targets", [["a", "b"], ["a"]])
+def test_on_vectors_the_default_beats_the_probe_and_knows_how_often(vectors, tmp_path, targets):
+    table, settings = vectors
+    ours, probe = (
+        recombine.train(**settings, targets=targets, model=model, out=tmp_path / str(model))
+        for model in (None, "probe")
+    )
+    assert ours.metrics["test"]["exact_match"] > probe.metrics["test"]["exact_match"] + 0.05
+    assert ours.metrics["details"]["seen_with_prior"] > probe.metrics["valid"]["exact_match"] - 0.06
+    unseen = recombine.predict(ours, table[(table.a > 1) & (table.b > 1)])
+    right = unseen["pred_a"] == unseen["a"].astype(str)
+    assert unseen["confidence_a"].mean() == pytest.approx(right.mean(), abs=0.12)
+
+
+def test_the_training_prior_names_no_unseen_combination(vectors, tmp_path):
+    table, settings = vectors
+    run = recombine.train(**settings, out=tmp_path)
+    shares = [
+        recombine.predict(run, table, prior=prior)[["pred_a", "pred_b"]].astype(int).gt(1).all(axis=1).mean()
+        for prior in ("training", "none")
+    ]
+    assert shares[0] < 0.03 < 0.15 < shares[1]
+    with pytest.raises(InputError, match="Unknown prior 'train'"):
+        recombine.predict(run, table, prior="train")
+
+
+@pytest.mark.parametrize("model", ["readouts", "probe"])
+def test_numbers_and_yes_or_no_with_blanks_survive_a_refit(vectors, tmp_path, model):
+    table, settings = vectors
+    holed = table.assign(weight=table.weight.where(table.index % 5 > 0))
+    settings = settings | {"data": holed, "targets": ["weight", "a", "heavy"]}
+    predicted = recombine.predict(recombine.train(**settings, model=model, refit=True, out=tmp_path), table)
+    assert np.abs(predicted["pred_weight"] - table["weight"]).mean() < 0.1
+    assert ((predicted["pred_heavy"] > 0.5) == table["heavy"]).mean() > 0.93
+    assert predicted["pred_heavy"].mean() == pytest.approx(table["heavy"].mean(), abs=0.04)
+
+
+def test_a_level_that_training_lacks_is_never_named(vectors, tmp_path):
+    table, settings = vectors
+    run = recombine.train(**settings | {"c": 0, "thresholds": [3, 3]}, out=tmp_path)
+    assert set(recombine.predict(run, table)["pred_a"]) == {"0", "1", "2"}
+
+
+def test_positions_go_to_the_factored_wiring_without_an_encoder(tmp_path):
+    x, y = np.indices((4, 4, 12))[:2].reshape(2, -1)
+    images = np.random.default_rng(0).integers(0, 30, (len(x), 24, 24), np.uint8)
+    for image, left, top in zip(images, 4 + 4 * x, 4 + 4 * y, strict=True):
+        image[top : top + 4, left : left + 4] = 255
+    np.savez(tmp_path / "boxes.npz", images=images, x=x, y=y)
+    settings = {"model": "adaptive", "steps": 20, "refit": True, "page": False}
+    run = recombine.train(tmp_path / "boxes.npz", factors=["x", "y"], **settings, out=tmp_path / "run")
+    assert run.metrics["details"]["views"] == {"x": "x", "y": "y"}
+    assert run.metrics["details"]["candidates"].keys() == {"factored"}
+    assert recombine.predict(run, images[-1:])["pred_x"].tolist() == ["3"]
+
+
+def test_mirror_images_stand_in_for_missing_combinations(tmp_path):
+    """Each shape is its own lopsided pattern, so the way that one faces says nothing of the others."""
+    rng, (shape, facing) = np.random.default_rng(0), np.indices((6, 2, 6))[:2].reshape(2, -1)
+    images = rng.integers(0, 200, (6, 8, 8))[shape] + rng.integers(0, 30, (len(shape), 8, 8))
+    images[facing == 1] = images[facing == 1, :, ::-1]
+    np.savez(tmp_path / "shapes.npz", images=images.astype(np.uint8), shape=shape, facing=facing)
+    settings = {"factors": ["shape", "facing"], "thresholds": [5, 1], "model": "readouts", "page": False}
+    run = recombine.train(tmp_path / "shapes.npz", **settings, out=tmp_path / "run")
+    assert 4 <= run.metrics["details"]["mirrored_rows"] <= 6
+    assert run.metrics["test"]["exact_match"] == 1
+
+
+def test_a_mirror_swaps_levels_keeps_them_or_is_not_trusted():
+    levels = np.arange(90) % 3
+    assert pairing(levels, 2 - levels, 3).tolist() == [2, 1, 0]
+    assert pairing(levels, levels, 3).tolist() == [0, 1, 2]
+    assert pairing(levels, np.arange(90) // 30, 3).tolist() == [UNPAIRED] * 3
+
+
+@pytest.mark.parametrize(("sizes", "easy"), [((6, 4), (1, 2)), ((5, 4, 3), (3, 2, 2))])
+def test_a_fold_holds_out_whole_combinations_whose_effects_stay_known(sizes, easy):
+    levels = corner(sizes, easy, 5)
+    design = np.hstack([np.eye(size)[column] for size, column in zip(sizes, levels.T, strict=True)])
+    for fold in inner_folds(Attributes(levels, list(sizes), [0]), 4, np.random.default_rng(0)):
+        assert sorted(np.concatenate(fold)) == list(range(len(levels)))
+        assert len(fold.unseen) > 0.15 * len(levels)
+        assert not set(map(tuple, levels[fold.unseen])) & set(map(tuple, levels[fold.train]))
+        assert np.linalg.matrix_rank(design[fold.train]) == np.linalg.matrix_rank(design)
+
+
+def test_mean_field_finds_the_combination_that_a_search_of_the_grid_finds():
+    sizes, random = [5, 4, 3], torch.Generator().manual_seed(0)
+    effects = [torch.randn(size, 10, generator=random) for size in sizes]
+
+    def draw(levels):
+        means = sum(effect[column] for effect, column in zip(effects, levels.T, strict=True))
+        return means + 0.5 * torch.randn(means.shape, generator=random)
+
+    levels, grid = corner(sizes, (3, 2, 2), 10), corner(sizes, sizes, 1)
+    model, features = additive_gaussian(draw(levels), Attributes(levels, sizes, [0, 1, 2])), draw(grid)
+    design = torch.cat([torch.eye(size)[column] for size, column in zip(sizes, grid.T, strict=True)], 1)
+    searched = (model.evidence(features) @ design.T - ((design @ model.overlap) * design).sum(1) / 2).argmax(
+        1
+    )
+    found = torch.stack([logits.argmax(1) for logits in model(features).split(sizes, 1)], 1).numpy()
+    assert (found == grid[searched]).all(1).mean() > 0.9
+    assert (found == grid).all(1).mean() > 0.9
+
+
+def test_a_readout_that_fails_on_new_combinations_loses_to_a_noisier_one():
+    random, levels, unseen = torch.Generator().manual_seed(0), torch.arange(600) % 3, torch.arange(600) < 400
+    shortcut = 5 * torch.eye(3)[torch.where(unseen, (levels + 1) % 3, levels)]
+    honest = 2 * torch.eye(3)[levels] + torch.randn(600, 3, generator=random)
+    weights = weigh_classifiers(torch.stack([shortcut, honest], 2), levels, unseen)
+    assert weights[0] == 0
+    # The true log-odds are twice these logits.
+    assert calibrating_scale(honest, levels) == pytest.approx(2, rel=0.25)
