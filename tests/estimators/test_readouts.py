@@ -11,6 +11,7 @@ from recombine.estimators.readouts.folds import inner_folds
 from recombine.estimators.readouts.gaussian import additive_gaussian
 from recombine.estimators.readouts.mirror import UNPAIRED, pairing
 from recombine.estimators.readouts.stacking import calibrating_scale, weigh_classifiers
+from recombine.models.prior import TrainingPrior
 from recombine.training.cooccurrence import Attributes
 
 
@@ -50,7 +51,7 @@ def test_on_vectors_the_default_beats_the_probe_and_knows_how_often(vectors, tmp
     assert unseen["confidence_a"].mean() == pytest.approx(right.mean(), abs=0.12)
 
 
-def test_the_training_prior_names_no_unseen_combination(vectors, tmp_path):
+def test_the_training_prior_seldom_names_an_unseen_combination(vectors, tmp_path):
     table, settings = vectors
     run = recombine.train(**settings, out=tmp_path)
     shares = [
@@ -60,6 +61,14 @@ def test_the_training_prior_names_no_unseen_combination(vectors, tmp_path):
     assert shares[0] < 0.03 < 0.15 < shares[1]
     with pytest.raises(InputError, match="Unknown prior 'train'"):
         recombine.predict(run, table, prior="train")
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(1, 1), (1000, 0)])
+def test_the_prior_expects_new_combinations_where_each_seen_one_has_a_single_row(rows, expected):
+    prior = TrainingPrior(
+        [slice(0, 2), slice(2, 4)], torch.tensor([[0, 0], [0, 1], [1, 0]]), torch.full([3], rows)
+    )
+    assert prior(torch.tensor([[0, 2, 0, 3.0]]).double())[0, :2].argmax() == expected
 
 
 @pytest.mark.parametrize("model", ["readouts", "probe"])
