@@ -113,7 +113,7 @@ def test_the_process_leaves_a_fold_out_as_fitting_without_it_would():
     preparation = store.preparation(None, rows)
     inputs, process = store.open(rows, preparation), Process(groups(preparation["components"], []))
     labels, fold = torch.tensor((dataset.labels - 25) / 15).float(), rows % 5 == 0
-    (quick,) = fit_process(process, inputs, labels, [fold], np.random.default_rng(0))
+    (quick,) = fit_process(process, inputs, labels, [fold], 100, np.random.default_rng(0))
     kernel = process.kernel(cells_of(inputs, rows)).double()
     kept = kernel[~fold][:, ~fold] + process.noise * torch.eye((~fold).sum())
     plain = kernel[fold][:, ~fold] @ torch.linalg.solve(kept, labels[~fold].double())

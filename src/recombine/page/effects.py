@@ -75,7 +75,7 @@ def main_effects(codes: list[NDArray], values: NDArray) -> tuple[list[NDArray], 
             left += effects[i][column]
             effects[i] = np.bincount(column, left) / (np.bincount(column) + 1)
             left -= effects[i][column]
-    return effects, left
+    return [effect - effect[column].mean() for effect, column in zip(effects, codes, strict=True)], left
 
 
 def _effects(factors: list[Factor], rows: Rows, values: NDArray) -> dict[str, Any]:
@@ -89,7 +89,14 @@ def _effects(factors: list[Factor], rows: Rows, values: NDArray) -> dict[str, An
         if len(order) > MOST_LEVELS:
             order = np.concatenate([order[: MOST_LEVELS // 2], order[-MOST_LEVELS // 2 :]])
         levels = [[(factor.labels or factor.levels)[at], plain(effect[at]), int(counts[at])] for at in order]
-        main.append({"factor": factor.name, "of": int((counts > 0).sum()), "levels": levels})
+        main.append(
+            {
+                "factor": factor.name,
+                "of": int((counts > 0).sum()),
+                "lone": int((counts == 1).sum()),
+                "levels": levels,
+            }
+        )
     found = sorted(_interactions(factors, codes, left), key=lambda each: -abs(each["effect"]))
     return {"mean": plain(values.mean()), "main": main, "interactions": found[:MOST_INTERACTIONS]}
 
@@ -138,10 +145,20 @@ def effect_blocks(evidence: dict[str, Any]) -> Iterator[Block]:
         for each in main:
             if own := drawings.get(each["factor"]):
                 items = [
-                    {"picture": own.get(label), "title": label, "text": f"{effect:+.3g} in {_rows(rows)}"}
+                    {
+                        "picture": own.get(label),
+                        "title": f"{each['factor']} {label}",
+                        "text": f"{effect:+.3g} in {wording.counted(rows, 'row')}",
+                    }
                     for label, effect, rows in each["levels"]
                 ]
                 yield Gallery(items, f"Effects on {target}: {_selection(each)}.", drawings=True)
+        for each in effects["main"]:
+            if each["lone"] * 2 > each["of"]:
+                yield (
+                    f"{each['lone']:,} of the {each['of']:,} levels of {each['factor']} have one row. So the next row "
+                    "may well have a new level: go by the scores for new levels."
+                )
         if sparse := [each["factor"] for each in effects["main"] if not each["levels"]]:
             yield f"No level of {' or '.join(sparse)} has {FEWEST_ROWS} rows, so none has an effect to show."
         if pairs := effects["interactions"]:
@@ -180,10 +197,6 @@ def _selection(main: dict[str, Any]) -> str:
         f"{len(main['levels'])} of the {main['of']:,} levels of {main['factor']}, "
         f"{which} of those with {FEWEST_ROWS} rows or more"
     )
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count > 1)}"
 
 
 def key_blocks(evidence: dict[str, Any]) -> Iterator[Block]:

@@ -1,6 +1,7 @@
 """The test rows by novelty: their scores, and how the prediction intervals fare on them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from recombine.page import wording
 from recombine.page.blocks import Block, Table
@@ -16,23 +17,26 @@ SHOWN = ("exact_match", "roc_auc", "r2", "rmse", "spearman")
 
 
 def novelty_blocks(runs: list[ShownRun]) -> Iterator[Block]:
-    lines = [
-        (run, rows, each)
-        for rows in ROWS
-        for run in runs
-        if (each := run.metrics.get("novelty", {}).get(rows))
-    ]
-    if len({rows for _, rows, _ in lines}) > 1:
-        columns = {
-            "test rows": [ROWS[rows] for _, rows, _ in lines],
-            "model": [run.name for run, *_ in lines],
-        }
-        columns["rows"] = [f"{each['rows']:,}" for *_, each in lines]
-        for name in (name for name in SHOWN if any(name in each for *_, each in lines)):
-            columns[wording.measure_name(name)] = [wording.number(each.get(name), name) for *_, each in lines]
-        yield Table(
-            columns, "The test score mixes these questions. Few rows make a score uncertain.", words=2
+    tested = {run.name: run.metrics.get("novelty", {}) for run in runs}
+    if any(len(kinds) > 1 for kinds in tested.values()):
+        yield _by_novelty(tested, "The test score mixes these questions. Few rows make a score uncertain.")
+    if inner := {
+        run.name: kinds for run in runs if (kinds := run.metrics.get("details", {}).get("held_out"))
+    }:
+        caption = (
+            "Not the test, but rows held out in turn inside training, whatever the split. The models that predicted "
+            "them had fewer rows to learn from; the blend's shares were chosen on them."
         )
+        yield _by_novelty(inner, caption)
+
+
+def _by_novelty(models: dict[str, dict[str, Any]], caption: str) -> Table:
+    lines = [(rows, model, kinds[rows]) for rows in ROWS for model, kinds in models.items() if rows in kinds]
+    columns = {"held out": [ROWS[rows] for rows, *_ in lines], "model": [model for _, model, _ in lines]}
+    columns["rows"] = [f"{each['rows']:,}" for *_, each in lines]
+    for name in (name for name in SHOWN if any(name in each for *_, each in lines)):
+        columns[wording.measure_name(name)] = [wording.number(each.get(name), name) for *_, each in lines]
+    return Table(columns, caption, words=2)
 
 
 def interval_blocks(run: ShownRun) -> Iterator[Block]:

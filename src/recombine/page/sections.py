@@ -81,7 +81,7 @@ def _breakdown(comparison: Comparison, best: ShownRun) -> Iterator[Block]:
     attributes = {name[14:]: name[5:] for name in line if name.startswith("test_accuracy_")}
     others = {title: name for name, title in wording.MEASURES.items() if f"test_{name}" in line}
     others.pop(wording.measure_name(comparison.measure), None)
-    parts = wording.part_names(comparison.setting("rule"))
+    parts = wording.part_names(comparison)
     for measures, what in ((attributes, "Accuracy by attribute, in percent"), (others, "Other measures")):
         if measures:
             columns = {"model": [variant.name for variant in variants]}

@@ -91,7 +91,7 @@ def table(comparison: Comparison) -> Table:
     """A comparison's cells by heading, best variant first. Columns with nothing to say are left out."""
     variants, measure, baseline = comparison.ranked, comparison.measure, comparison.baseline
     columns = {"model": [variant.name for variant in variants]}
-    for part, name in wording.part_names(comparison.setting("rule")).items():
+    for part, name in wording.part_names(comparison).items():
         found = [variant[f"{part}_{measure}"] for variant in variants]
         columns[name] = [
             wording.interval(each, measure) if part == "test" else wording.number(each.mean, measure)

@@ -75,9 +75,14 @@ def measure_name(measure: str) -> str:
     return MEASURES.get(measure, measure)
 
 
-def part_names(rule: str) -> dict[str, str]:
+def _validates_on_seen(comparison: Comparison) -> bool:
+    """In a table of components, a row that validates is mostly a combination of its own."""
+    return comparison.setting("rule") in VALIDATES_ON_SEEN and not comparison.setting("inputs")
+
+
+def part_names(comparison: Comparison) -> dict[str, str]:
     """Short names of the scored parts, for headings and legends."""
-    if rule in VALIDATES_ON_SEEN:
+    if _validates_on_seen(comparison):
         return {"valid": "seen", "valid_ood": "valid-ood", "test": "unseen"}
     return {"valid": "valid", "valid_ood": "valid-ood", "test": "test"}
 
@@ -105,7 +110,7 @@ def answer(comparison: Comparison) -> str:
         sentence = f"{best.name} reaches {result} on {where}"
     if math.isnan(valid):
         return f"{sentence}."
-    seen = "seen ones" if rule in VALIDATES_ON_SEEN else "validation"
+    seen = "seen ones" if _validates_on_seen(comparison) else "validation"
     if is_share(measure) and valid - test >= 0.0005:
         return (
             f"{sentence}: {number(valid - test, measure)} points below its {score(valid, measure)} on {seen}."

@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise, product
 from pathlib import Path
 from time import monotonic, process_time
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,15 +16,23 @@ from recombine.errors import log
 from recombine.estimators.base import HeldOut, Outcome
 from recombine.estimators.columns import holdouts
 from recombine.estimators.columns.base import TableEstimator, layout_of
-from recombine.estimators.columns.learners import fit_networks, fit_process, fit_trees, levels_without
+from recombine.estimators.columns.learners import (
+    fit_networks,
+    fit_process,
+    fit_trees,
+    levels_without,
+    lost_levels,
+)
 from recombine.estimators.spec import ModelSpec
 from recombine.inputs.columns.cells import ColumnInputs
 from recombine.models.columns.blend import LEARNERS, Blend
 from recombine.models.columns.networks import Networks
 from recombine.models.outputs import output_width
 from recombine.models.weights import Weights
+from recombine.scoring.bounds import exact_only
 from recombine.scoring.intervals import bounds
-from recombine.scoring.novelty import Seen
+from recombine.scoring.measures import measure
+from recombine.scoring.novelty import NAMES, Seen
 from recombine.scoring.predictions import Prediction
 from recombine.settings import FitSettings
 from recombine.splits.grid import Mask
@@ -80,7 +89,7 @@ class Blended(TableEstimator):
         model.networks.keep(members := settings.members + len(corners))
         log.info("Fitting a Gaussian process and trees.")
         processes = [
-            fit_process(process, inputs, expected[:, span], folds, rng)
+            fit_process(process, inputs, expected[:, span], folds, steps, rng)
             for process, span in zip(model.processes, spans, strict=True)
         ]
         forests = [
@@ -89,17 +98,17 @@ class Blended(TableEstimator):
         model.forest.plant([trees for forest, _ in forests for trees in forest])
 
         model.shares[:] = torch.tensor(PRIOR_SHARES)[..., None]
-        held_out = None
+        held_out, details = None, {}
         if folds:
             by_target = (processes, [predicted for _, predicted in forests])
             others = (torch.cat([torch.cat(each) for each in learner], 1) for learner in by_target)
-            held_out = _weigh(
-                model, torch.stack([torch.cat(networks), *others]), inputs, expected, folds, spans
+            held_out = HeldOut(
+                np.concatenate([data.labelled[fold] for fold in folds]),
+                _weigh(model, torch.stack([torch.cat(networks), *others]), inputs, expected, folds, spans),
+                np.concatenate([Seen(codes[~fold]).novelty(codes[fold]) for fold in folds]),
             )
-            novelty = np.concatenate([Seen(codes[~fold]).novelty(codes[fold]) for fold in folds])
-            rows = np.concatenate([data.labelled[fold] for fold in folds])
-            held_out = HeldOut(rows, held_out, novelty)
-        shares = {
+            details["held_out"] = _scores(held_out, data) if codes.size else {}
+        details["shares"] = {
             rows: dict(zip(LEARNERS, each.mean(1).double().round(decimals=2).tolist(), strict=True))
             for rows, each in zip(("known_levels", "new_levels"), model.shares, strict=True)
         }
@@ -109,7 +118,7 @@ class Blended(TableEstimator):
             steps=steps,
             seconds=monotonic() - wall,
             cpu_seconds=process_time() - cpu,
-            details={"shares": shares},
+            details=details,
             held_out=held_out,
         )
 
@@ -137,17 +146,23 @@ def _weigh(
 ) -> Prediction:
     """Set the shares that do best on the folds' `opinions` [learners, rows, outputs], and predict with them."""
     truth = torch.cat([expected[fold] for fold in folds])
-    levels = torch.cat([torch.from_numpy(inputs.levels[fold]) for fold in folds])
-    lost = torch.cat([levels_without(inputs, fold) for fold in folds]) < 0
-    new = lost.any(1)
+    new = (torch.cat([levels_without(inputs, fold) for fold in folds]) < 0).any(1)
     # The rows of one new level err together, and so count as one.
-    counts = (
-        int((~new).sum()),
-        sum(len(own[gone].unique()) for own, gone in zip(levels.T, lost.T, strict=True)),
-    )
+    counts = int((~new).sum()), sum(lost_levels(inputs, fold) for fold in folds)
     for shares, chosen, count in zip(model.shares, (~new, new), counts, strict=True):
         for span in spans:
             errors = (opinions[:, chosen, span] - truth[chosen, span]).nan_to_num().flatten(1)
             best = SHARES[((SHARES @ (errors @ errors.T)) * SHARES).sum(1).argmin()]
             shares[:, span] = shares[:, span].lerp(best[:, None], count / (count + PRIOR_WORTH))
     return Prediction(*(part.numpy() for part in model.combine(opinions, new)))
+
+
+def _scores(held_out: HeldOut, data: TrainingData) -> dict[str, Any]:
+    """By novelty, as the test's are."""
+    bounded, names = data.train.bounds, NAMES[held_out.novelty]
+    labels = exact_only(data.train.labels, bounded)[held_out.rows]
+    return {
+        name: measure(data.targets, labels[names == name], held_out.prediction.values[names == name])
+        for name in dict.fromkeys(NAMES)
+        if name in names
+    }

@@ -5,6 +5,7 @@ predictions of that fold's rows.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -27,6 +28,8 @@ HUBER = 0.3
 # The kernel is chosen on samples of rows, and then holds as many as its levels call for, within these limits.
 KERNEL_ROWS, KERNEL_STEPS, KERNEL_LR, KERNEL_PRIOR = 600, 30, 0.3, 0.1
 PROCESS_ROWS, ROWS_A_LEVEL = (2500, 8000), 20
+# With fewer rows in all, or levels in a fold, the kernel can adapt to the very ones that are held out.
+FEW_ROWS, FEW_LEVELS = 100, 20
 TREE_ROWS, TREE_FEATURES, FOLD_TREES = 3000, 48, 0.2
 
 
@@ -40,6 +43,11 @@ def levels_without(inputs: ColumnInputs, fold: Mask) -> Tensor:
     for held, kept in zip(levels.T, inputs.levels[~fold].T, strict=True):
         held[~np.isin(held, kept)] = -1
     return torch.from_numpy(levels)
+
+
+def lost_levels(inputs: ColumnInputs, fold: Mask) -> int:
+    """How many levels only the fold has."""
+    return sum(len(np.setdiff1d(column[fold], column[~fold])) for column in inputs.levels.T)
 
 
 def fit_networks(
@@ -87,21 +95,27 @@ def fit_networks(
 
 
 def fit_process(
-    process: Process, inputs: ColumnInputs, expected: Tensor, folds: Sequence[Mask], rng: np.random.Generator
+    process: Process,
+    inputs: ColumnInputs,
+    expected: Tensor,
+    folds: Sequence[Mask],
+    steps: int,
+    rng: np.random.Generator,
 ) -> list[Tensor]:
-    """For the outputs of one target. The folds share one kernel: it has few parameters to overfit with."""
-    labelled = np.flatnonzero(~expected[:, 0].isnan())
-    _choose_kernel(process, inputs, expected, labelled, rng)
-    count = np.clip(ROWS_A_LEVEL * (inputs.levels.max(axis=0) + 1).sum(), *PROCESS_ROWS)
-    rows = np.sort(rng.permutation(labelled)[:count])
-    process.store(cells := cells_of(inputs, rows))
-    kernel = process.kernel(cells)
-    kernel.diagonal().add_(process.noise)
+    """For the outputs of one target. A fold shares the kernel, unless choosing it could give the fold's labels away."""
+    labelled, found = ~expected[:, 0].isnan().numpy(), {}
+    for i, fold in enumerate(folds):
+        if labelled.sum() < FEW_ROWS or 0 < lost_levels(inputs, fold) < FEW_LEVELS:
+            own = deepcopy(process)
+            rows, kernel = _condition(own, inputs, expected, np.flatnonzero(labelled & ~fold), steps, rng)
+            own.coefficients = torch.cholesky_solve(expected[rows], _cholesky(kernel))
+            found[i] = torch.cat([own(cells_of(inputs, block)) for block in _blocks(np.flatnonzero(fold))])
+    rows, kernel = _condition(process, inputs, expected, np.flatnonzero(labelled), steps, rng)
     inverse = torch.cholesky_inverse(_cholesky(kernel))
     coefficients = inverse @ expected[rows]
     coefficients += inverse @ (expected[rows] - kernel @ coefficients)  # mends single precision
-    process.coefficients, found = coefficients, []
-    for fold in folds:
+    process.coefficients = coefficients
+    for i, fold in ((i, fold) for i, fold in enumerate(folds) if i not in found):
         # Leaving rows out is a correction of low rank (Rasmussen and Williams 2006, section 5.4.2).
         held = torch.from_numpy(np.flatnonzero(fold[rows]))
         errors = torch.linalg.solve(inverse[held][:, held].double(), coefficients[held].double()).float()
@@ -111,19 +125,42 @@ def fit_process(
         predicted[rows[held.numpy()]] = expected[rows][held] - errors
         for block in _blocks(outside):
             predicted[block] = process.kernel(cells_of(inputs, block)) @ without
-        found.append(predicted[fold])
-    return found
+        found[i] = predicted[fold]
+    return [found[i] for i in range(len(folds))]
+
+
+def _condition(
+    process: Process,
+    inputs: ColumnInputs,
+    expected: Tensor,
+    labelled: Rows,
+    steps: int,
+    rng: np.random.Generator,
+) -> tuple[Rows, Tensor]:
+    """Choose the kernel and store rows. Returns those rows, and their kernel with its noise."""
+    _choose_kernel(process, inputs, expected, labelled, int(np.clip(steps // 10, 1, KERNEL_STEPS)), rng)
+    count = np.clip(ROWS_A_LEVEL * (inputs.levels.max(axis=0) + 1).sum(), *PROCESS_ROWS)
+    rows = np.sort(rng.permutation(labelled)[:count])
+    process.store(cells := cells_of(inputs, rows))
+    kernel = process.kernel(cells)
+    kernel.diagonal().add_(process.noise)
+    return rows, kernel
 
 
 def _choose_kernel(
-    process: Process, inputs: ColumnInputs, expected: Tensor, labelled: Rows, rng: np.random.Generator
+    process: Process,
+    inputs: ColumnInputs,
+    expected: Tensor,
+    labelled: Rows,
+    steps: int,
+    rng: np.random.Generator,
 ) -> None:
     """By the marginal likelihood, drawn gently towards where the parameters start."""
     parameters = [parameter for parameter in process.groups.parameters() if parameter.numel()]
     starts = [parameter.detach().clone() for parameter in parameters]
     optimizer = torch.optim.Adam([*parameters, process.log_sizes, process.log_noise], betas=(0.8, 0.95))
-    for step in range(KERNEL_STEPS):
-        optimizer.param_groups[0]["lr"] = KERNEL_LR * min(1, 2 * (1 - step / KERNEL_STEPS))
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = KERNEL_LR * min(1, 2 * (1 - step / steps))
         rows = rng.permutation(labelled)[:KERNEL_ROWS]
         process.store(cells := cells_of(inputs, rows))
         kernel = process.kernel(cells) + process.noise * torch.eye(len(rows))

@@ -15,7 +15,7 @@ COST_NAMES = {"parameters": "parameters", "seconds": "training time, seconds"}
 def gaps(comparison: Comparison) -> Figure:
     """Each variant's validation score beside its test score."""
     variants, measure = comparison.ranked[:MOST_BARS], comparison.measure
-    names = wording.part_names(comparison.setting("rule"))
+    names = wording.part_names(comparison)
     colours = {"valid": SEEN, "test": UNSEEN}
     with canvas.panels(1, 1, 0.6 + 0.36 * len(variants)) as (axes,):
         for place, variant in enumerate(variants):
