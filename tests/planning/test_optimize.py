@@ -123,3 +123,12 @@ def test_the_page_names_molecules_by_label_and_its_last_command_runs(
     command = advice.rpartition("<pre>")[2].partition("</pre>")[0]
     assert run_command(*shlex.split(command)[1:])[0] == 0
     assert "pred_yield" in pd.read_csv("plan.csv")
+
+
+def test_errors_on_one_molecule_draw_rows_to_it(reactions, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+    table = pd.read_csv(reactions[0])
+    table["pred_yield"] = table["yield"] + np.where(table["amine"] == "C1CCCCC1N", 20, 1)
+    recombine.score(table, inputs="amine,base,site", out=tmp_path)
+    plan = recombine.plan(table, run=tmp_path, budget=200)
+    assert set(plan["amine"][plan["reason"].str.contains("The run fails")]) == {"C1CCCCC1N"}

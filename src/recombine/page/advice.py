@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from recombine.core import Dataset
 from recombine.page import wording
 from recombine.page.blocks import Block, Command, Table
+from recombine.page.effects import with_labels
 from recombine.page.failures import shown_levels, worst_combinations, worst_first
 from recombine.page.shown import ShownRun
 from recombine.planning.candidates import Exclusions
@@ -34,11 +35,12 @@ def gather_advice(
     loss = errors[scored]
     if shares and confidence is not None:  # a right answer counts by the doubt that came with it
         loss = np.maximum(loss, 1 - np.nanprod(confidence[scored], axis=1))
-    design = Design.of(dataset)
+    shown = with_labels(dataset)
+    design = Design.of(shown)
     difficulty = Difficulty.fit(design.sizes, dataset.codes[scored], loss)
     lines, planned = cover(design, BUDGET, Exclusions(), difficulty)
     first = [
-        {"levels": shown_levels(dataset.factors, line)} | rest
+        {"levels": shown_levels(shown.factors, line)} | rest
         for line, rest in zip(lines, planned[:MOST_LINES].to_dict("records"), strict=False)
     ]
     # Where the factors are inputs, a model can answer for a combination that has no row.
@@ -48,7 +50,7 @@ def gather_advice(
     goals = [target.name for target in dataset.targets if predicts_new and target.kind != "class"]
     return {
         "difficulty": difficulty.to_json(dataset.factors),
-        "worst": worst_combinations(dataset, scored, errors, shares),
+        "worst": worst_combinations(shown, scored, errors, shares),
         "confounds": Confounds(design).sentences()[:MOST_CONFOUNDS],
         "plan": {"combinations": len(lines), "lines": first, "goals": goals},
     }

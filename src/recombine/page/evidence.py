@@ -38,6 +38,7 @@ def gather(
     errors, error_name = _row_errors(dataset, predictions.values)
     errors[np.isin(split.parts, (Part.TRAIN, Part.UNUSED))] = np.nan  # a file may predict these too
     used = np.flatnonzero(split.parts != Part.UNUSED)
+    advice = gather_advice(dataset, errors, error_name.startswith("share"), predictions.confidence)
     effects, dataset = gather_effects(dataset, used), with_labels(dataset)
     evidence = {
         "name": source.name,
@@ -54,7 +55,7 @@ def gather(
         "grids": plot_data.grids(dataset, used, split.parts == Part.TEST, errors, "fold" in split.details),
         **effects,
         **_by_target(dataset, split, predictions.values),
-        **gather_advice(dataset, errors, error_name.startswith("share"), predictions.confidence),
+        **advice,
     }
     if preparation and source.store and (glimpse := source.store.glimpse()):
         evidence["images"] = glimpse

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 from recombine.core import Dataset, Factor, Rows
 from recombine.page.plot_data import plain
 from recombine.planning.design import keys
+from recombine.scoring.statistics import wilson
 from recombine.tables.cells import spell
 
 MOST_WORST = 5
@@ -38,7 +39,7 @@ def worst_combinations(dataset: Dataset, scored: Rows, errors: NDArray, shares: 
         )
         means = np.bincount(ids, errors) / rows
         squares = np.bincount(ids, (errors - means[ids]) ** 2)
-        low, high = _wilson(means, rows) if shares else _student(means, squares, rows)
+        low, high = np.vectorize(wilson)(means, rows) if shares else _student(means, squares, rows)
         among += len(rows)
         for i in np.lexsort((-means, -np.nan_to_num(low)))[:MOST_WORST]:
             levels = shown_levels([dataset.factors[f] for f in group], codes[first[i], group])
@@ -56,13 +57,7 @@ def worst_first(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def shown_levels(factors: Sequence[Factor], line: NDArray) -> dict[str, str]:
-    return {f.name: (f.labels or f.levels)[level] for f, level in zip(factors, line, strict=True)}
-
-
-def _wilson(share: NDArray, rows: NDArray, z: float = 1.96) -> tuple[NDArray, NDArray]:
-    middle = share + z**2 / (2 * rows)
-    margin = z * np.sqrt(share * (1 - share) / rows + (z / (2 * rows)) ** 2)
-    return (middle - margin) / (1 + z**2 / rows), (middle + margin) / (1 + z**2 / rows)
+    return {f.name: f.levels[level] for f, level in zip(factors, line, strict=True)}
 
 
 def _student(means: NDArray, squares: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:

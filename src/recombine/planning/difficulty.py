@@ -59,7 +59,10 @@ class Difficulty:
         for i, factor in enumerate(factors):
             if factor.name in stored["levels"]:
                 j = list(stored["levels"]).index(factor.name)
-                moved = match_levels(pd.Series(stored["levels"][factor.name]), factor.levels)
+                levels = pd.Series(stored["levels"][factor.name])
+                # The very same spelling comes first: two SMILES may differ in case alone.
+                same = pd.Index(factor.levels).get_indexer(levels)
+                moved = np.where(same >= 0, same, match_levels(levels, factor.levels))
                 effects[i][moved[moved >= 0]] = np.array(stored["effects"][j])[moved >= 0]
                 now[:, i] = moved[before[:, j]]
         kept = (now >= 0).all(1) & ~pd.Index(keys(now)).duplicated()
