@@ -134,9 +134,9 @@ def test_folders_called_train_and_test_can_be_the_split(dots, tmp_path, caplog):
 
 def test_an_image_on_both_sides_is_reported_with_a_remedy_that_works(dots, caplog):
     twice = pd.concat([pd.read_csv(dots)] * 2)
-    assert not recombine.split(twice, factors="colour", rule="group", by="image").notes
+    assert not recombine.split(twice, factors="colour", rule="random", by="image").notes
     recombine.split(twice, factors="colour", rule="random")
-    assert "also in training. To keep each on one side, use --rule group --by image." in caplog.text
+    assert "also in training. To keep each on one side, use --by image." in caplog.text
 
 
 def test_runs_are_compared_on_a_copy_of_their_images_but_not_on_others(tiny, dots, tmp_path):

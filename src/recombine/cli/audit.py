@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import recombine
-from recombine.cli.options import Config, DataArgument, Json, command
+from recombine.cli.options import By, Config, DataArgument, Json, command
 from recombine.errors import listed
 from recombine.settings import DataSettings
 
@@ -14,12 +14,13 @@ from recombine.settings import DataSettings
 def app(
     split: Annotated[Path, typer.Option(help="The split to audit: a table with the columns row and part.")],
     data: DataArgument = None,
+    by: By = None,
     as_json: Json = False,
     config: Config = None,
     **settings: Any,
 ) -> None:
     """Tell what an existing split really holds out."""
-    found = recombine.audit(data, split=split, config=config, **settings)
+    found = recombine.audit(data, split=split, by=by, config=config, **settings)
     if as_json:
         print(json.dumps(found, indent=1))
         return
@@ -35,3 +36,5 @@ def app(
         print(f"Combinations on both sides: {found['combinations_on_both_sides']:,}")
     if "test_inputs_in_training" in found:
         print(f"Test inputs that also stand in training: {found['test_inputs_in_training']:,}")
+    if "test_rows_of_training_groups" in found:
+        print(f"Test rows whose group also stands in training: {found['test_rows_of_training_groups']:,}")

@@ -22,6 +22,8 @@ def app(
         f"{run.settings['model']}, {run.settings['method']}: {metrics['parameters']:,} parameters, "
         f"{metrics['steps']:,} steps, {metrics['seconds']:.0f} s, selected by {metrics['selection']}{oracle}"
     )
+    if metrics.get("leak"):
+        print("This run has a leak: --init or --unlabelled showed it what the test holds out.")
     print(measures_table(metrics))
     if "refit" in metrics:
         print(f"Fitted again on all {metrics['refit']['rows']:,} rows; the scores are the first fit's.")

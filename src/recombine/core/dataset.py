@@ -89,6 +89,10 @@ class Store(ABC):
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         """A number for each row, equal where the inputs are the same."""
 
+    def copies(self, rows: Rows, other: "Store", among: Rows) -> NDArray[np.bool_]:
+        """Which of `rows` also stand among those rows of `other`, in whatever form this kind can recognize."""
+        return np.isin(self.identities(rows), other.identities(among))
+
     def problems(self, rows: Rows) -> dict[int, str]:
         """Those of the rows that cannot be read, each with the reason."""
         return {}

@@ -114,6 +114,10 @@ class InputKind:
         """How they will be read, for `data show`."""
         return ""
 
+    def copy_is(self, dataset: Dataset) -> str | None:
+        """What `Store.copies` finds, for a warning. None where a copy in training is no leak."""
+        return "the same input"
+
     def checksums(self, store: Any) -> dict[str, str]:
         """Hashes that a stored split keeps, to tell that it is given the same inputs again."""
         return {}

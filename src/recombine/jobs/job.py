@@ -11,6 +11,7 @@ from recombine.errors import InputError, listed, log
 from recombine.estimators.dry_run import dry_run
 from recombine.estimators.spec import ModelSpec
 from recombine.estimators.storage import read_weights
+from recombine.jobs.borrowed import init_leaks, unlabelled_leaks
 from recombine.models.code_hash import code_hash
 from recombine.registry import ESTIMATORS
 from recombine.scoring.ranges import label_ranges
@@ -50,6 +51,8 @@ class Job:
         self.inputs = {part: store.open(rows, preparation) for part, rows in self.rows.items()}
         kind.check(self.inputs["train"])
         validation = ["valid", "valid-ood", *["test"] * (settings.select == "oracle")]
+        self.start = read_weights(Path(settings.init)) if settings.init else None
+        self.leaks = [] if every_row else list(init_leaks(dataset, split, settings))
         self.data = TrainingData(
             dataset.targets,
             self._examples("train"),
@@ -70,8 +73,10 @@ class Job:
             log.warning(
                 f"--model {estimator.name} learns from bounds as if they were exact; a network would not."
             )
-        self.start = read_weights(Path(settings.init)) if settings.init else None
         dry_run(self.spec, self.data, settings, self.start)
+        for note in self.leaks:
+            log.warning(note)
+        split.notes += self.leaks
 
     def _examples(self, part: str) -> Examples:
         dataset, rows = self.dataset, self.rows[part]
@@ -95,7 +100,9 @@ class Job:
             )
             rows = np.setdiff1d(rows, list(problems))
         held_out = np.concatenate([rows for part, rows in self.rows.items() if part != "train"])
-        leaking = np.isin(source.store.identities(rows), store.identities(held_out))
+        # The first edition left out exact copies only, and its runs must continue on the same rows.
+        copies = Store.copies if self.settings.edition == 1 else type(source.store).copies
+        leaking = copies(source.store, rows, store, held_out)
         if leaking.all():
             raise InputError(
                 f"--unlabelled {source.name} has no readable input that is not held out by this split."
@@ -104,6 +111,7 @@ class Job:
             log.warning(
                 f"{leaking.sum():,} unlabelled inputs are also validation or test rows, and are left out."
             )
+        self.leaks += unlabelled_leaks(self.dataset, self.split, source, rows[~leaking])
         return source.store.open(rows[~leaking], preparation)
 
 

@@ -56,6 +56,8 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         **reliability.measure(job.dataset, test, spec, predictions),
         "details": outcome.details | with_prior,
     }
+    if job.leaks:
+        metrics["leak"] = True
     if settings.refit:
         metrics["refit"] = refit(job, outcome, reliability, folder)
     write_json(folder / "metrics.json", metrics)  # last: it marks the run as finished

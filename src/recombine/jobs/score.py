@@ -113,7 +113,12 @@ def score(
         if not (folder / "evidence.json").exists():  # else an earlier score is there, which this one replaces
             refuse_strangers(folder, chosen.split)
         preparation = store.preparation(chosen, made.rows("train")) if store else None
-        write_json(folder / "evidence.json", gather(dataset, made, predicted, preparation=preparation))
+        try:
+            evidence = gather(dataset, made, predicted, preparation=preparation)
+        except InputError:  # a score needs no input, and they may be on another machine
+            log.warning("Some inputs cannot be read, so the page shows none.")
+            evidence = gather(dataset, made, predicted)
+        write_json(folder / "evidence.json", evidence)
         store_split(folder / "split.csv", made, dataset, chosen)
         card.store_resamples(folder)
         write_json(folder / "metrics.json", card.metrics)

@@ -68,7 +68,7 @@ def split(
         settings["split_seed"] = seed
     with split_file(settings.get("split")) as path:
         dataset, chosen = open_table(data, config, {**settings, "split": path, "folds": folds})
-        splits = make_splits(dataset, chosen)
+        splits = make_splits(dataset, chosen, open_inputs=dataset.kind.joins_repeats)
     for made in splits:
         made.record = make_record(made, dataset, _stated(chosen))
     if out is not None:
@@ -122,7 +122,7 @@ def audit(
     """
     with split_file(split) as path:
         dataset, chosen = open_table(data, config, {**settings, "split": path})
-        return audit_split(dataset, make_split(dataset, chosen))
+        return audit_split(dataset, make_split(dataset, chosen), chosen.by)
 
 
 def store_split(path: Path, made: Split, dataset: Dataset, settings: TableSettings) -> None:

@@ -13,6 +13,7 @@ from recombine.core import Dataset
 from recombine.errors import InputError, listed
 from recombine.files import PathLike, digest, read_json, remove, write_json
 from recombine.jobs.arguments import saved_in
+from recombine.jobs.borrowed import borrowed_stamps
 from recombine.jobs.folders import claim, out_folder, refuse_strangers
 from recombine.jobs.job import Job, settle
 from recombine.jobs.recording import record
@@ -73,7 +74,11 @@ def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
 def _carry_out(job: Job, folder: Path, fingerprint: str) -> None:
     with claim(folder):
         _refuse_other_run(folder, job.settings, fingerprint)
-        stamps = {"fingerprint": fingerprint, "code": job.spec.code}
+        stamps = {
+            "fingerprint": fingerprint,
+            "code": job.spec.code,
+            "borrowed": borrowed_stamps(job.settings),
+        }
         write_json(folder / "environment.json", _environment(job.runtime) | stamps)
         write_config(folder / "config.toml", job.settings.identity())
         store_split(folder / "split.csv", job.split, job.dataset, job.settings)
@@ -99,6 +104,13 @@ def _refuse_other_run(folder: Path, settings: Settings, fingerprint: str) -> Non
     environment = read_json(folder / "environment.json")
     if environment.get("fingerprint") != fingerprint:
         raise InputError(f"{folder} holds a run on other data, or on another split. Choose another --out.")
+    if then := environment.get("borrowed"):
+        for name, stamp in borrowed_stamps(settings).items():
+            if stamp != then.get(name, stamp):
+                raise InputError(
+                    f"--{name} {getattr(settings, name)} has changed since the run in {folder} began, so this is "
+                    "another run. Choose another --out."
+                )
     # Until there are weights, a backbone that failed may be mended in place.
     if environment.get("code") not in (None, code_hash(settings)) and any(folder.glob("*.safetensors")):
         raise InputError(

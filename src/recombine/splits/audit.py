@@ -7,11 +7,12 @@ import numpy as np
 from recombine.core import Dataset
 from recombine.errors import InputError
 from recombine.splits.grid import combination_ids, unseen_levels
+from recombine.splits.leaks import copied_rows, crossing_rows
 from recombine.splits.nearest import shared_factors
 from recombine.splits.split import Split
 
 
-def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
+def audit_split(dataset: Dataset, split: Split, by: str | None = None) -> dict[str, Any]:
     train, test = split.rows("train"), split.rows("test")
     if not len(test):
         raise InputError("This split has no test rows, so there is nothing to audit.")
@@ -32,9 +33,8 @@ def audit_split(dataset: Dataset, split: Split) -> dict[str, Any]:
                 np.unique(combination_ids(codes[test[shared == codes.shape[1]]]))
             ),
         }
-    if store := dataset.source.store:
-        identities = store.identities(np.concatenate([train, test]))
-        findings["test_inputs_in_training"] = int(
-            np.isin(identities[len(train) :], identities[: len(train)]).sum()
-        )
+    if dataset.source.store:
+        findings["test_inputs_in_training"] = len(copied_rows(dataset, split))
+    if by := by or (split.details.get("by") if split.rule != "time" else None):
+        findings["test_rows_of_training_groups"] = len(crossing_rows(dataset, split, by))
     return findings

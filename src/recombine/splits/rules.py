@@ -21,6 +21,7 @@ from recombine.splits.grid import (
     share_of,
     unseen_levels,
 )
+from recombine.splits.leaks import leak_notes
 from recombine.splits.sample import sample
 from recombine.splits.split import PARTS, Part, Parts, Split
 from recombine.splits.storage import own_parts, read_split
@@ -85,8 +86,11 @@ def make_split(dataset: Dataset, settings: TableSettings) -> Split:
     return make_splits(dataset, settings)[0]
 
 
-def make_splits(dataset: Dataset, settings: TableSettings) -> list[Split]:
-    """The splits that the settings name: read from their file, or made by their rule."""
+def make_splits(dataset: Dataset, settings: TableSettings, open_inputs: bool = True) -> list[Split]:
+    """The splits that the settings name: read from their file, or made by their rule.
+
+    Without `open_inputs`, copies are sought by their paths alone.
+    """
     if settings.fold and settings.fold > (settings.folds or 0):
         raise InputError(f"--fold {settings.fold} needs --folds, and at least that many of them.")
     if settings.split:
@@ -107,7 +111,9 @@ def make_splits(dataset: Dataset, settings: TableSettings) -> list[Split]:
                 f"The {split.rule} rule passes over your own parts in {own!r}. "
                 "To use them, name the data as --split too."
             )
-        split.notes += _notes_on_shared_files(dataset, split)
+        split.notes += (
+            leak_notes(dataset, split, settings.by) if open_inputs else _notes_on_shared_files(dataset, split)
+        )
         split.notes += [
             *_notes_on_unseen_levels(dataset, split),
             *_notes_on_one_sided_targets(dataset, split),

@@ -8,6 +8,7 @@ from typing import Any
 
 from recombine.errors import InputError, out_of_memory
 from recombine.files import digest, remove, write_text
+from recombine.jobs.borrowed import borrowed_stamps
 from recombine.jobs.resolve import Resolver
 from recombine.process import spare_the_collector
 from recombine.settings import Settings
@@ -49,12 +50,13 @@ class Planner:
         self.runs, self.resolve = folder.resolve() / "runs", Resolver()
         self.contents = cache(lambda path: digest(Path(path).read_bytes()) if Path(path).is_file() else path)
         self.stamps: dict[str, str] = {}
+        self.borrowed: dict[tuple[str | None, str | None], dict[str, str]] = {}
         self.edition = edition_of(folder)
 
     def __call__(self, given: Given) -> Task:
         try:
             dataset, settings = self.resolve({"edition": self.edition} | given)
-            code = self._code(settings)
+            code = self._code(settings) | self._borrowed(settings)
         except InputError as error:
             return Task(given, self.runs / digest(given), str(error))
         # Files count by their contents, so that moving a study's data does not rerun it.
@@ -63,6 +65,14 @@ class Planner:
         )
         name = digest(settings.identity() | files | code)
         return Task(settings.model_dump(exclude_none=True), self.runs / name)
+
+    def _borrowed(self, settings: Settings) -> dict[str, str]:
+        """The first edition named these by their paths alone."""
+        if settings.edition == 1:
+            return {}
+        if (key := (settings.init, settings.unlabelled)) not in self.borrowed:
+            self.borrowed[key] = borrowed_stamps(settings)
+        return self.borrowed[key]
 
     def _code(self, settings: Settings) -> dict[str, str]:
         if not settings.imports_code:

@@ -40,6 +40,13 @@ class Columns(InputKind):
     def store_for(self, source: Source, preparation: dict[str, Any]) -> ColumnStore:
         return ColumnStore.as_prepared(source.frame, preparation)
 
+    def copy_is(self, dataset: Dataset) -> str | None:
+        """Where the inputs are the factors, a copy is just a combination that was seen, and is scored as one."""
+        store, factors = dataset.source.store, {factor.name for factor in dataset.factors}
+        return (
+            None if isinstance(store, ColumnStore) and store.columns.keys() <= factors else "the same values"
+        )
+
     def from_values(self, values: Any) -> Source:
         raise InputError(
             "This model reads a table of components. Pass a DataFrame or a file that has their columns."

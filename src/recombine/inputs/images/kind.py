@@ -76,6 +76,9 @@ class Images(InputKind):
         form = store.preparation(settings, first)
         return f", read as {form['side']} x {form['side']} {'grey' if form['channels'] == 1 else 'colour'}"
 
+    def copy_is(self, dataset: Dataset) -> str:
+        return "the same picture, perhaps saved again"
+
     def recipe(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         kinds = {target.kind for target in dataset.targets}
         usual = recipes.for_classes(given) if kinds == {"class"} else recipes.for_numbers(kinds, given)

@@ -27,6 +27,7 @@ from recombine.inputs.images.store import (
 from recombine.inputs.label_arrays import label_table
 
 _IMAGE_KEYS = ("images", "imgs", "image", "x", "data")
+_MOST_RESIZED = 100_000  # in a larger stack only exact copies are sought
 
 
 class StackStore(ImageStore):
@@ -93,6 +94,11 @@ class StackStore(ImageStore):
     @cached_property
     def _range(self) -> tuple[float, float]:
         return value_range(self.array.blocks(), self.array.path)
+
+    def _search_copies(self, rows: Rows, other: ImageStore, among: Rows) -> NDArray[np.bool_]:
+        if self.count > _MOST_RESIZED:
+            return np.isin(self.identities(rows), other.identities(among))
+        return super()._search_copies(rows, other, among)
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         hashes = (identity(image.tobytes()) for block in self._own_blocks() for image in block)

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recombine.core import Inputs, Rows, Store
 from recombine.errors import InputError
 from recombine.files import cache_root, cached, digest, remove
+from recombine.inputs.images.copies import near_copies, thumbnail_side
 from recombine.inputs.images.pixels import Pixels
 from recombine.settings import DataSettings
 
@@ -90,6 +92,35 @@ class ImageStore(Store):
         height, width = (max(round(float(side)), 1) for side in scale * shape)
         oblong = {"height": height, "width": width} if height != width else {}
         return {"side": max(height, width), "channels": channels} | oblong
+
+    def copies(self, rows: Rows, other: Store, among: Rows) -> NDArray[np.bool_]:
+        """Kept in the cache, since every run of a study asks."""
+        if not isinstance(other, ImageStore):
+            return super().copies(rows, other, among)
+
+        def search(folder: Path) -> None:
+            np.save(folder / "copies.npy", self._search_copies(rows, other, among))
+
+        key = digest(rows.tobytes(), other.location, other.stamp(), among.tobytes())
+        return np.load(cached(f"images/{self.cache_folder(f'copies-{key}').name}", search) / "copies.npy")
+
+    def _search_copies(self, rows: Rows, other: "ImageStore", among: Rows) -> NDArray[np.bool_]:
+        (side, channels), (other_side, other_channels) = self.natural_form(), other.natural_form()
+        form = {"side": thumbnail_side(min(side, other_side)), "channels": max(channels, other_channels)}
+        (readable, images), (_, originals) = (
+            self._open_readable(rows, form),
+            other._open_readable(among, form),
+        )
+        found = near_copies(images, originals) if len(images) and len(originals) else slice(0)
+        return np.isin(rows, readable[found])
+
+    def _open_readable(self, rows: Rows, form: dict[str, Any]) -> tuple[Rows, Inputs]:
+        """`score` and `audit` also take a table whose images are elsewhere."""
+        try:
+            return rows, self.open(rows, form)
+        except InputError:
+            rows = np.setdiff1d(rows, list(self.problems(rows)))
+            return rows, self.open(rows, form)
 
     def cache_folder(self, form: str) -> Path:
         """The place of these images in one form. Those of their earlier contents are removed."""

@@ -99,6 +99,9 @@ class Molecules(InputKind):
     def replicates(self, store: MoleculeStore) -> NDArray[np.int64] | None:
         return None if isinstance(store, StoredGraphs) else store.identities(np.arange(len(store)))
 
+    def copy_is(self, dataset: Dataset) -> str:
+        return "the same molecule, perhaps in another spelling or as a salt"
+
     def checksums(self, store: MoleculeStore) -> dict[str, str]:
         store = getattr(store, "written", store)  # a split holds with --standardize and without
         return {"smiles": digest("\n".join(store.texts).encode(errors="replace"))}

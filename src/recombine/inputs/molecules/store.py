@@ -71,6 +71,23 @@ class MoleculeStore(Store):
         identities = self.packed("identity")
         return np.where(identities.counts(rows) > 0, identities.single(rows), rows)
 
+    def copies(self, rows: Rows, other: Store, among: Rows) -> NDArray[np.bool_]:
+        if not (isinstance(other, MoleculeStore) and self.has_structures and other.has_structures):
+            return np.zeros(len(rows), bool)
+        return np.isin(self._parents[rows], other._parents[among])
+
+    @cached_property
+    def _parents(self) -> NDArray[np.int64]:
+        """Each row's identity without its salts and charges. The few rows that can have any are standardized."""
+        identities = self.identities(np.arange(len(self)))
+        salts = np.flatnonzero(self.texts.str.contains(r"\.|[+-]\d*\]") & ~self.texts.str.contains(">"))
+        if len(salts):
+            found = MoleculeStore(self.texts.iloc[salts], self.cache).packed("standardized")
+            parents = MoleculeStore([found[at].tobytes().decode() for at in range(len(salts))], self.cache)
+            known = np.flatnonzero(parents.packed("identity").counts(np.arange(len(salts))))
+            identities[salts[known]] = parents.identities(known)
+        return identities
+
     def problems(self, rows: Rows) -> dict[int, str]:
         unreadable = rows[self.packed("lenient").counts(rows) == 0]
         if not len(unreadable):
