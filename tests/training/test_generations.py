@@ -133,3 +133,10 @@ def test_selection_keeps_the_best_on_validation_or_the_last():
 
 def test_patience_ends_an_interaction():
     assert Watched(method="baseline", steps=3000, patience=2).train().trainer.at.total_steps < 500
+
+
+@pytest.mark.parametrize("keep_head", [True, None])
+def test_a_seeded_student_inherits_the_head_only_on_request(keep_head):
+    run = Watched(student="seeded", keep_head=keep_head).train()
+    assert same(run.began[3, "imitate"], run.results[1], "wiring.")
+    assert same(run.began[3, "interact"], run.results[1], "heads.") == bool(keep_head)

@@ -11,6 +11,7 @@ from recombine.errors import InputError
 from recombine.models import AIN
 from recombine.models.network import Network
 from recombine.models.outputs import Outputs
+from recombine.models.published import vit
 from recombine.models.wirings import Parallel
 from recombine.models.zoo import ARCHITECTURES, timm_backbone
 from recombine.settings import ModelSettings
@@ -86,6 +87,13 @@ def test_ain_keeps_one_attributes_gradient_out_of_the_others_encoder(name):
 def test_a_name_that_timm_has_not_registered_is_refused(name, message):
     with pytest.raises(InputError, match=message):
         timm_backbone(name, channels=3, side=64)
+
+
+def test_the_published_vit_enlarges_its_images_to_196_patches():
+    network = vit(channels=1, side=64, pretrained=False)
+    with torch.no_grad():
+        assert network[0](images(1)).shape == (2, 1 + 14 * 14, 768)
+        assert network(images(1)).shape == (2, 768)
 
 
 def test_a_pretrained_resnet_learns_coil20_and_is_reloaded_without_a_download(shared, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from torch import nn
 from recombine.core import InputKind
 from recombine.errors import InputError, unknown
 from recombine.models.own import import_factory
+from recombine.models.published import published_factory
 from recombine.registry import INPUT_KINDS
 from recombine.settings import ModelSettings
 
@@ -23,6 +24,8 @@ def make_backbone(settings: ModelSettings, kind: InputKind, preparation: dict[st
     offered = preparation | settings.model_dump(include={"width", "depth", "dropout"}, exclude_none=True)
     if settings.pretrained and not name.startswith("timm:"):
         raise InputError(f"--pretrained needs a timm:NAME backbone; {name} has no published weights.")
+    if settings.as_published and kind.spatial:
+        return _call(published_factory(settings), name, offered | {"pretrained": settings.pretrained})
     if settings.imports_code:
         return _call(import_factory(name), name, offered)
     if name in kind.backbones:

@@ -23,11 +23,13 @@ def cnn4(channels: int, side: int, width: int = 32) -> nn.Sequential:
 
 def resnet18(channels: int, side: int, width: int = 64, depth: int = 2) -> nn.Sequential:
     if side <= 32:
-        return _resnet(_conv(channels, width, 3).append(nn.ReLU(inplace=True)), width, depth)
-    # Pooling before the ReLU gives ImageNet's stem exactly, with a quarter of the ReLU's work.
-    return _resnet(
-        _conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()]), width, depth
-    )
+        return resnet(_conv(channels, width, 3).append(nn.ReLU(inplace=True)), width, depth)
+    return resnet(imagenet_stem(channels, width), width, depth)
+
+
+def imagenet_stem(channels: int, width: int) -> nn.Sequential:
+    """Pooling before the ReLU gives the same result, with a quarter of the ReLU's work."""
+    return _conv(channels, width, 7, stride=2).extend([nn.MaxPool2d(3, 2, 1), nn.ReLU()])
 
 
 def resnet_small(channels: int, side: int, width: int = 16, depth: int = 1) -> nn.Sequential:
@@ -36,7 +38,7 @@ def resnet_small(channels: int, side: int, width: int = 16, depth: int = 1) -> n
     At this width, the norm and the pooling of ImageNet's stem would cost nearly as much as all the stages.
     """
     kernel, stride = (7, 4) if side > 32 else (3, 2) if side > 16 else (3, 1)
-    return _resnet(_conv(channels, width, kernel, stride).append(nn.ReLU(inplace=True)), width, depth)
+    return resnet(_conv(channels, width, kernel, stride).append(nn.ReLU(inplace=True)), width, depth)
 
 
 class Residual(nn.Module):
@@ -45,7 +47,7 @@ class Residual(nn.Module):
         self.body = nn.Sequential(
             *_conv(before, after, 3, stride), nn.ReLU(inplace=True), *_conv(after, after, 3)
         )
-        self.shortcut = _conv(before, after, 1, stride) if stride > 1 else nn.Identity()
+        self.shortcut = _conv(before, after, 1, stride) if stride > 1 or before != after else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.body(x).add_(self.shortcut(x)).relu_()
@@ -56,11 +58,11 @@ class MeanPool(nn.Module):
         return x.mean((2, 3))
 
 
-def _resnet(stem: nn.Module, width: int, depth: int) -> nn.Sequential:
+def resnet(stem: nn.Module, width: int, depth: int, stem_width: int | None = None) -> nn.Sequential:
     stages = []
     for stage in range(4):
         after = width * 2**stage
-        first = Residual(after // 2, after, stride=2) if stage else Residual(after, after)
+        first = Residual(after // 2, after, stride=2) if stage else Residual(stem_width or after, after)
         stages.append(nn.Sequential(first, *(Residual(after, after) for _ in range(depth - 1))))
     return nn.Sequential(stem, *stages, MeanPool())
 

@@ -43,7 +43,8 @@ class Network(nn.Module):
         self.bottlenecks = nn.ModuleList(module for module, _ in made)
         self.heads = Heads(settings.readout, [width for _, width in made], targets)
         private = [features.shape[1] for features in streams.private]
-        self.auxiliary = Heads("linear", private, targets) if private else None
+        early = "slice" if settings.readout == "slice" else "linear"
+        self.auxiliary = Heads(early, private, targets) if private else None
 
     def forward(self, batch: Any) -> Tensor:
         return self.heads(self.squeeze(self.wiring(batch)))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import accumulate, cycle, pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from recombine.core import Target
+from recombine.errors import InputError
 from recombine.models.outputs import output_width
 
 
@@ -48,12 +49,31 @@ class FPE(nn.Module):
         return functional.normalize(self.project(x), dim=1) @ self.codes.T
 
 
+class Slice(nn.Module):
+    """Some of the features themselves, as the published AIN's logits are."""
+
+    def __init__(self, start: int, stop: int, features: int) -> None:
+        super().__init__()
+        if stop > features:
+            raise InputError(
+                f"--readout slice needs a feature for each output, and there are only {features}. Use --readout linear."
+            )
+        self.columns = slice(start, stop)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, self.columns]
+
+
 class Heads(nn.Module):
     """One readout a target, on the single stream or on the target's own: streams to [B, outputs]."""
 
     def __init__(self, kind: str, widths: Sequence[int], targets: Sequence[Target]) -> None:
         super().__init__()
-        if len(widths) == 1 and kind != "fpe":
+        readouts: list[nn.Module]
+        if kind == "slice":
+            edges = pairwise(accumulate(map(output_width, targets), initial=0))
+            readouts = [Slice(*edge, width) for edge, width in zip(edges, cycle(widths))]
+        elif len(widths) == 1 and kind != "fpe":
             readouts = [_dense(kind, widths[0], sum(map(output_width, targets)))]
         else:
             readouts = [

@@ -1,6 +1,7 @@
 """The papers' published settings: `--preset paper`."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 # Camposampiero et al. 2025, then what differs by data set.
@@ -23,6 +24,21 @@ ATTRIBUTES_BY_SET: dict[str, dict[str, Any]] = {
     "cars3d": {"epochs": 500},
     "clevr": {"epochs": 250, "image_size": 128},
     "iraven": {"augment": ["blur", "rotate"]},
+}
+# From edition 2 on. The networks are by backbone, or by wiring and backbone.
+NETWORKS: dict[str, dict[str, Any]] = {
+    "mlp": {"as_published": True},
+    "resnet18": {"as_published": True},
+    "ain resnet18": {"private_stages": 0, "readout": "slice"},
+    "timm:vit_base_patch16_224": {"as_published": True, "batch_size": 256},
+}
+UNBLURRED: dict[str, dict[str, Any]] = {"cars3d": {"augment": []}, "clevr": {"augment": []}}
+# Nominal factors that the FPE readout encodes as ordered ones.
+ORDERED = {"3dshapes": ("floor", "wall", "object", "shape"), "mpi3d": ("colour", "background")}
+# The sets on which the pairwise rule was not run for every pair of factors.
+PAIRS = {
+    "dsprites": [("shape", "scale")],
+    "mpi3d": list(combinations(("colour", "shape", "size", "height", "background"), 2)),
 }
 
 # Ren et al. 2023 on images, then each set's factors and sub-sampling.
@@ -63,6 +79,9 @@ REGRESSION_BY_SET: dict[str, dict[str, Any]] = {
         "per_combination": 2,
     },
 }
+# From edition 2 on.
+SEEDED_HEAD: dict[str, Any] = {"keep_head": True}
+NUISANCES: dict[str, dict[str, Any]] = {"dsprites": {"where": {"orientation": ["1"]}}}
 
 # Ren et al. 2023 on molecules, then what differs by data set, and by data set and backbone.
 GRAPHS: dict[str, Any] = {

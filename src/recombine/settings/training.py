@@ -43,11 +43,16 @@ class ModelSettings(Group):
         "A frozen image encoder for adaptive, readouts and probe: its Hugging Face name, a folder, or none. "
         "Default: facebook/dinov2-small.",
     )
+    as_published: bool | None = setting(
+        None, "Build mlp, resnet18, its AIN or ViT-B/16 as Camposampiero et al.'s code does."
+    )
     private_stages: int = setting(1, "AIN: stages after the stem that each attribute owns (k).", ge=0)
     views: Annotated[dict[str, View], BeforeValidator(as_assignments)] = setting(
         {}, "Factored: a target's view, as in pose=whole. Default: a short survey chooses."
     )
-    readout: Literal["linear", "mlp", "fpe"] = setting("linear", "What reads each target off the features.")
+    readout: Literal["linear", "mlp", "fpe", "slice"] = setting(
+        "linear", "What reads each target off the features."
+    )
     groups: int = setting(4, "SEM: the number of groups (m).", ge=1, le=10_000)
     values: int = setting(10, "SEM: the values in each group (v).", ge=2, le=10_000)
     temperature: float = setting(1.0, "SEM: the softmax's temperature (tau).", gt=0)
@@ -94,6 +99,7 @@ class GenerationSettings(Group):
     student: Literal["fresh", "seeded", "checkpoint"] = setting(
         "seeded", "A student starts anew, from the previous generation's teacher, or from --init."
     )
+    keep_head: bool | None = setting(None, "A seeded student inherits the head too.")
     teacher: Literal["last", "best"] = setting("last", "Which of a generation's weights teach the next.")
     imitation_share: float = setting(0.2, "Imitation's share of a generation's steps.", gt=0, lt=1)
     imitation_steps: int | None = setting(None, "Steps of each imitation, instead of a share.", ge=1)

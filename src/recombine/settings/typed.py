@@ -145,11 +145,13 @@ class ModelKeywords(TypedDict, total=False):
     encoder: str | None
     """A frozen image encoder for adaptive, readouts and probe: its Hugging Face name, a folder, or none.
     Default: facebook/dinov2-small."""
+    as_published: bool | None
+    """Build mlp, resnet18, its AIN or ViT-B/16 as Camposampiero et al.'s code does."""
     private_stages: int | None
     """AIN: stages after the stem that each attribute owns (k)."""
     views: str | Sequence[str] | Mapping[str, Any] | None
     """Factored: a target's view, as in pose=whole. Default: a short survey chooses."""
-    readout: Literal["linear", "mlp", "fpe"] | None
+    readout: Literal["linear", "mlp", "fpe", "slice"] | None
     """What reads each target off the features."""
     groups: int | None
     """SEM: the number of groups (m)."""
@@ -205,6 +207,8 @@ class GenerationKeywords(TypedDict, total=False):
     """il and sem-il: the number of generations."""
     student: Literal["fresh", "seeded", "checkpoint"] | None
     """A student starts anew, from the previous generation's teacher, or from --init."""
+    keep_head: bool | None
+    """A seeded student inherits the head too."""
     teacher: Literal["last", "best"] | None
     """Which of a generation's weights teach the next."""
     imitation_share: float | None

@@ -12,7 +12,7 @@ from recombine.jobs.folders import out_folder
 from recombine.jobs.resolve import Data, ask
 from recombine.keywords import in_keywords
 from recombine.registry import ESTIMATORS
-from recombine.settings import Settings
+from recombine.settings import Settings, presets
 from recombine.settings.base import as_list
 from recombine.settings.typed import CompareKeywords
 from recombine.studies.grid import Given, expand
@@ -70,7 +70,7 @@ def compare(
         dataset, resolved = plan.resolve(given)
         rivals = _rivals(dataset, given, as_list(models), as_list(methods))
         hard: Given = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
-        splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved)
+        splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved, given)
         variants = [split | rival for split in splits for rival in rivals]
         first = given.pop("seed", 0)
         study = {
@@ -115,8 +115,10 @@ def _ladder(dataset: Dataset, settings: Settings, hard: Given) -> list[Given]:
     return [*({"c": c} | hard for c in range(len(dataset.factors))), top]
 
 
-def _pairs(dataset: Dataset, settings: Settings) -> list[Given]:
+def _pairs(dataset: Dataset, settings: Settings, given: Given) -> list[Given]:
     names = [factor.name for factor in dataset.factors]
     if settings.rule == "pairwise" and not settings.pair and len(names) > 2:
-        return [{"pair": list(pair)} for pair in combinations(names, 2)]
+        as_published = settings.preset and settings.edition > 1 and not given.keys() & {"factors", "task"}
+        published = presets.PAIRS.get(dataset.source.preset or "") if as_published else None
+        return [{"pair": list(pair)} for pair in published or combinations(names, 2)]
     return [{}]

@@ -45,11 +45,14 @@ class Generations:
         self.traced = np.sort(np.random.default_rng(0).choice(rows, min(rows, TRACED_ROWS), replace=False))
 
     def student(self, generation: int) -> Network:
-        """A new network, whose head is always its own."""
-        student = self.build()
+        """A new network. Its head is its own, unless a seeded student is to keep its elder's."""
+        student, settings = self.build(), self.context.settings
         inherited = {"fresh": None, "seeded": self.lineage.elder, "checkpoint": self.start}
-        if parent := self.start if generation == 1 else inherited[self.context.settings.student]:
-            inherit(student, parent)
+        if parent := self.start if generation == 1 else inherited[settings.student]:
+            if settings.keep_head and parent is self.lineage.elder:
+                load_weights(student, parent)
+            else:
+                inherit(student, parent)
         return self.context.runtime.place(student)
 
     def network(self, weights: Weights) -> Network:

@@ -154,7 +154,7 @@ _SETS = [
     OfficialSet(
         name="pcqm4mv2",
         about="The HOMO-LUMO gap; the test labels are not public.",
-        rows=3_746_619,
+        rows=3_746_620,
         download_size="about 60 MB",
         licence="CC BY 4.0",
         citation="Hu et al. 2021; Nakata, Shimazaki 2017",

@@ -11,14 +11,14 @@ import pandas as pd
 from recombine.core import Dataset, Given, InputKind, Inputs, Rows, Source, Store
 from recombine.errors import InputError, log
 from recombine.inputs.arrays import ARRAY_ENDINGS, list_arrays
-from recombine.inputs.images import recipes, store
+from recombine.inputs.images import published, recipes, store
 from recombine.inputs.images.export import add_preparation
 from recombine.inputs.images.files import IMAGE_ENDINGS, is_path_column, read_files, table_store
 from recombine.inputs.images.memory import MemoryStore, is_picture
 from recombine.inputs.images.pixels import FOREIGN_ENDINGS
 from recombine.inputs.images.stacks import read_stack
 from recombine.pictures import thumbnail
-from recombine.settings import DataSettings, presets
+from recombine.settings import DataSettings
 from recombine.settings.layers import asks_for_steps
 from recombine.tables.cells import spell
 
@@ -85,7 +85,7 @@ class Images(InputKind):
         return usual if asks_for_steps(given) else usual | {"model": "adaptive"}
 
     def preset(self, dataset: Dataset, given: Given) -> dict[str, Any]:
-        return presets.for_images(dataset.source.preset or "", given)
+        return published.preset(dataset, given)
 
     def rivals(self, dataset: Dataset, given: Given) -> list[dict[str, Any]]:
         ours = [] if "init" in given else ["factored"]
