@@ -66,10 +66,18 @@ def _same(first: NDArray, second: NDArray, edges: NDArray) -> NDArray[np.bool_]:
     error = np.abs(_luma(first) - _luma(second))
     same = np.sqrt((error**2).mean((1, 2))) <= np.maximum(MEAN_ERROR * edges, ROUNDING)
     same &= error.max((1, 2)) <= WORST_ERROR * edges + 4 * ROUNDING
+    same &= _excess_where_flat(_luma(first), error) <= ROUNDING
     colours = [_colours(batch[same]) for batch in (first, second)]
     grey = np.minimum(*(np.abs(colour).max(1, initial=0) for colour in colours)) < ROUNDING
     same[same] = grey | (np.abs(colours[0] - colours[1]).max(1, initial=0) <= COLOUR_ERROR)
     return same
+
+
+def _excess_where_flat(luma: NDArray, error: NDArray) -> NDArray:
+    """Over the flatter half of each picture. Two exposures of one scene differ there by their noise; copies do not."""
+    slope = np.hypot(*np.gradient(luma, axis=(1, 2)))
+    flat = slope <= np.median(slope, axis=(1, 2), keepdims=True)
+    return (error - 2 * MEAN_ERROR * slope).mean((1, 2), where=flat)
 
 
 def _colours(batch: NDArray) -> NDArray:
