@@ -189,14 +189,22 @@ def _mistakes(run: ShownRun) -> Iterator[Block]:
 
 def _views(runs: list[ShownRun]) -> Iterator[Block]:
     for run in runs:
-        if views := run.metrics.get("details", {}).get("views"):
-            columns = {"attribute": list(views), "view": [VIEWS.get(view, view) for view in views.values()]}
-            yield Table(columns, f"The view that {run.name} chose for each attribute.", words=2)
-            if looks := run.evidence.get("looks"):
-                yield Gallery(
-                    [{"picture": picture} for picture in looks], "Where it looks on test images, in orange."
-                )
-            return
+        details = run.metrics.get("details", {})
+        if not (views := details.get("views")):
+            continue
+        caption = f"What {run.name} reads for each attribute."
+        if encoder := details.get("encoder"):
+            caption += f" Layers are those of the pretrained {encoder['name']}."
+        if "seen_with_prior" in details:
+            caption += (
+                f" With the training prior, {details['seen_with_prior']:.1%} of validation rows are right."
+            )
+        columns = {"attribute": list(views), "view": [VIEWS.get(view, view) for view in views.values()]}
+        yield Table(columns, caption, words=2)
+        if looks := run.evidence.get("looks"):
+            yield Gallery(
+                [{"picture": picture} for picture in looks], "Where it looks on test images, in orange."
+            )
 
 
 def _training(runs: dict[ShownRun, str], measure: str) -> Iterator[Block]:
