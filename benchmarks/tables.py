@@ -109,7 +109,7 @@ def intervals(asked, seed):
         parts = np.where(hard > 1, "test", np.where(rng.random(len(frame)) < 0.1, "valid", "train")).astype(
             object
         )
-        parts[rng.permutation(len(frame))[20_000:]] = "unused"
+        parts[rng.permutation(len(frame))[10_000:]] = "unused"
         yield (
             f"{name} orthotopic",
             table,
@@ -122,7 +122,7 @@ def intervals(asked, seed):
 
 
 def whole(asked, seed):
-    """Every row of gb1, to the last one."""
+    """All of gb1, of which 2% is held out."""
     yield (
         "gb1 whole",
         asked.data / "tables" / "gb1.csv.gz",

@@ -19,6 +19,7 @@ from recombine.jobs.resolve import Resolver
 from recombine.studies import grid
 from recombine.studies.grid import Cell
 from tests.chemistry import assay
+from tests.components import screen
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -47,6 +48,8 @@ def write_users_files():
         photo(f"coil20/obj{thing}__{pose}.png")
     photo("new-photos/first.jpg")
     assay()[["smiles", "active"]].to_csv("assays.csv", index=False)
+    screen().to_csv("reactions.csv", index=False)
+    screen()[:3].drop(columns="yield").to_csv("untried.csv", index=False)
     Path("new.csv").write_text("smiles\nCCO\nc1ccccc1N\n")
 
 

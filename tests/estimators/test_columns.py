@@ -107,6 +107,19 @@ def test_a_refitted_model_has_seen_every_row(model, table, tmp_path):
     assert (predicted.low_yield < predicted.high_yield).all()
 
 
+def test_yields_that_pile_up_at_zero_are_never_predicted_below_it(tmp_path):
+    frame = screen().assign(**{"yield": lambda frame: (frame["yield"] - 20).clip(0)})
+    predicted = recombine.predict(recombine.train(frame, out=tmp_path, **QUICK | {"steps": 10}), frame)
+    assert predicted.pred_yield.min() == pytest.approx(0, abs=1e-5)
+    assert predicted.low_yield.min() == pytest.approx(0, abs=1e-5)
+
+
+def test_intervals_calibrated_on_seen_levels_alone_warn_of_a_new_one(table, tmp_path, caplog):
+    run = recombine.train(table, targets="yield", model="additive", valid_share=0.3, out=tmp_path, page=False)
+    recombine.predict(run, screen()[:2].assign(amine="NC1CC1"))
+    assert "may be too narrow for 2 new-level rows" in caplog.text
+
+
 def test_the_process_leaves_a_fold_out_as_fitting_without_it_would():
     dataset, _ = load({"targets": "yield"}, screen())
     store, rows = dataset.source.store, np.arange(len(dataset))

@@ -39,6 +39,7 @@ class InputKind:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.plural = name.removesuffix("s") + "s"
 
     # Reading
 
@@ -132,7 +133,7 @@ class InputKind:
         return {"backbone": next(iter(self.backbones))}
 
     def preset(self, dataset: Dataset, given: Given) -> dict[str, Any]:
-        raise InputError(f"Neither paper has settings for {self.name}s. Drop --preset.")
+        raise InputError(f"Neither paper has settings for {self.plural}. Drop --preset.")
 
     def default_steps(self, batches: int) -> int:
         """A run's length, from the batches in an epoch."""

@@ -59,7 +59,7 @@ def with_components(source: Source, settings: DataSettings, by: str | None, trai
     factors = settings.factors or guess_components(candidates, source.frame, settings)
     if not settings.inputs and trains:
         others = [name for name in frame if name not in {*inputs, *taken}]
-        passed = f" Passed over: {listed(others)}. To choose, use --inputs." if others else ""
+        passed = f" Passed over: {listed(others)}. To choose, use --inputs." if others and targets else ""
         log.info(f"Inputs: {source.store.summary()}.{passed}")
     return settings.model_copy(update={"input": None, "inputs": inputs, "factors": factors})
 

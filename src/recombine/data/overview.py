@@ -139,7 +139,7 @@ def _contents(dataset: Dataset, settled: dict[str, Any]) -> dict[str, str]:
     facts["inputs"] = "none: a table to split and score"
     if source.store:
         settings = DataSettings.parse({name: settled.get(name) for name in DataSettings.model_fields})
-        facts["inputs"] = f"{source.kind.name}s{column}{source.kind.describe(source.store, settings)}"
+        facts["inputs"] = f"{source.kind.plural}{column}{source.kind.describe(source.store, settings)}"
     if dataset.factors:
         present = len(pd.DataFrame(dataset.codes[dataset.usable]).drop_duplicates())
         facts["combinations"] = f"{present:,} of {math.prod(len(f.levels) for f in dataset.factors):,} occur"

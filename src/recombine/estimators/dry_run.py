@@ -28,7 +28,7 @@ def dry_run(spec: ModelSpec, data: TrainingData, settings: FitSettings, start: W
     if settings.encoder not in (None, NO_ENCODER) and not (
         spec.estimator.reads_encoder and spec.kind.spatial
     ):
-        _warn_once(f"--model {settings.model} does not use --encoder on {spec.kind.name}s.")
+        _warn_once(f"--model {settings.model} does not use --encoder on {spec.kind.plural}.")
     spec.estimator.dry_run(spec, data, settings, start)
 
 

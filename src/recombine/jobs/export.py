@@ -48,7 +48,7 @@ def export(run: PathLike, *, out: PathLike = "model.onnx", trust_code: bool = Fa
     model, spec = load_model(Path(run), trust_code)
     if not spec.kind.dense:
         raise InputError(
-            f"Only models of images or vectors can be exported, and {run} reads {spec.kind.name}s. Use `predict`."
+            f"Only models of images or vectors can be exported, and {run} reads {spec.kind.plural}. Use `predict`."
         )
     onnx, runtime, _ = (import_extra(name, "onnx") for name in ("onnx", "onnxruntime", "onnxscript"))
     columns = Columns(model, spec.targets).eval()

@@ -91,7 +91,7 @@ def _own_data(folder: Path, data: PathLike | None) -> tuple[Dataset, Split, Stor
             raise InputError(f"{dataset.source.name} holds no inputs.")
         seen = read_json(folder / "evidence.json").get("images")
         if seen and seen != store.glimpse():
-            raise InputError(f"{dataset.source.name} holds other {dataset.kind.name}s.")
+            raise InputError(f"{dataset.source.name} holds other {dataset.kind.plural}.")
     except InputError as error:
         raise InputError(
             f"inspect needs the data as {folder} was trained on it; if that has moved, name it with --data. {error}"

@@ -33,8 +33,8 @@ class Reliability:
     edges: dict[str, list[float]]
     seen: Seen
     calibrations: dict[str, Calibration]
-    # Rows for which too little was held out, by target and novelty.
-    doubtful: Counter[tuple[str, int]] = field(default_factory=Counter)
+    # Rows for which too little was held out, by target and what they are.
+    doubtful: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     @classmethod
     def fit(
@@ -124,7 +124,7 @@ class Reliability:
                 rated = Rated(prediction.values[:, i], prediction.spread[:, i], own)
                 found[target.name] = calibration.interval(rated, coverage)
                 for each, count in Counter(own[np.isfinite(rated.predicted)].tolist()).items():
-                    self.doubtful[target.name, each] += (
+                    self.doubtful[target.name, NAMES[each]] += (
                         0 if calibration.vouches_for(each, coverage) else count
                     )
         return found
@@ -153,8 +153,12 @@ class Reliability:
         return {"prediction_intervals": found} if found else {}
 
     def warn(self) -> None:
-        for (name, novelty), count in (+self.doubtful).items():
-            rows = f"{count:,} {NAMES[novelty]} rows" if self.levels else f"{count:,} rows"
+        for name in dict.fromkeys(name for name, _ in +self.doubtful):
+            counts = {kind: count for (own, kind), count in (+self.doubtful).items() if own == name}
+            rows = (
+                " and ".join(f"{count:,}" + f" {kind}" * bool(self.levels) for kind, count in counts.items())
+                + " rows"
+            )
             log.warning(
                 f"The intervals of {name} may be too narrow for {rows}: too few such rows were held out to "
                 "calibrate them. Validate on more, with --valid-share or --valid-ood."

@@ -56,7 +56,10 @@ class Calibration:
             ).coef_.tolist()
         sizes = cls([], [], knots, usual, coefficients).sizes(rows)
         scores = [_thinned(np.sort((errors / sizes)[rows.novelty == novelty])) for novelty in Novelty]
-        return cls(scores, list(bounds(trained)), knots, usual, coefficients)
+        low, high = bounds(trained)
+        if low is None and (trained >= 0).sum() == np.isfinite(trained).sum() >= FEWEST_TO_SCALE / 2:
+            low = 0.0  # the next label is negative no more often than one in so many
+        return cls(scores, [low, high], knots, usual, coefficients)
 
     def sizes(self, rows: Rated) -> Values:
         if not self.coefficients:

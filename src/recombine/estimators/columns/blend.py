@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from recombine.core import Target
-from recombine.errors import log
+from recombine.errors import Objections, log
 from recombine.estimators.base import HeldOut, Outcome
 from recombine.estimators.columns import holdouts
 from recombine.estimators.columns.base import TableEstimator, layout_of
@@ -46,6 +46,14 @@ SHARES = torch.tensor([each for each in product(range(21), repeat=len(LEARNERS))
 
 
 class Blended(TableEstimator):
+    def objections(self, spec: ModelSpec, data: TrainingData, settings: FitSettings) -> Objections:
+        yield (
+            not spec.method.plain or settings.init or settings.select == "oracle",
+            "--model blend trains its networks in its own way, so it takes no --method, --init or --select oracle. "
+            "Use --model monolithic.",
+        )
+        yield from super().objections(spec, data, settings)
+
     def build(self, spec: ModelSpec, members: int | None = None) -> Blend:
         layout, settings = layout_of(spec), spec.settings
         networks = Networks(
@@ -79,7 +87,7 @@ class Blended(TableEstimator):
             model = self.build(spec, settings.members + len(folds))
         spans = [slice(*ends) for ends in pairwise(accumulate(map(output_width, spec.targets), initial=0))]
         for target, span in zip(spec.targets, spans, strict=True):
-            model.networks.bounds[:, span] = _bounds(target, expected[:, span])
+            _bound(model, target, expected, span)
 
         log.info(
             f"Training {settings.members + len(folds)} networks, {len(folds)} of them without some rows."
@@ -127,13 +135,18 @@ class Blended(TableEstimator):
         return super().target_columns(target, prediction) | spread
 
 
-def _bounds(target: Target, expected: Tensor) -> Tensor:
-    """A probability's; or a number's range, where its labels pile up at an end of it."""
+def _bound(model: Blend, target: Target, expected: Tensor, span: slice) -> None:
+    """A probability lies between 0 and 1. A number stops at an end of its range where its labels pile up."""
+    labels = expected[:, span][~expected[:, span].isnan()]
     if target.kind != "number":
-        return torch.tensor([[0.0], [1.0]])
-    labels = expected[~expected.isnan()]
-    piled = bounds(labels.double().numpy()) != (None, None)
-    return torch.stack(labels.aminmax())[:, None] if piled else torch.full((2, 1), torch.nan)
+        model.networks.bounds[:, span] = torch.tensor([[0.0], [1.0]])
+        return
+    for side, end in enumerate(bounds(labels.double().numpy())):
+        if end is not None:
+            model.networks.bounds[:, span], model.limits[side, span] = (
+                torch.stack(labels.aminmax())[:, None],
+                end,
+            )
 
 
 def _weigh(

@@ -52,7 +52,7 @@ class FrozenViews(Estimator):
         yield from super().objections(spec, data, settings)
         yield (
             not (spec.kind.spatial or "features" in spec.preparation),
-            f"--model {self.name} reads images or vectors, not {spec.kind.name}s.",
+            f"--model {self.name} reads images or vectors, not {spec.kind.plural}.",
         )
         yield (
             settings.augment or settings.combination_loss or settings.conditional_loss,

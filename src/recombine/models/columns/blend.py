@@ -46,9 +46,13 @@ class TableModel(nn.Module):
 
 
 class Blend(TableModel):
-    """`shares` [2, learners, outputs] weighs the learners: for rows of known levels, and for the others."""
+    """`shares` [2, learners, outputs] weighs the learners: for rows of known levels, and for the others.
+
+    Predictions stay within `limits` [2, outputs].
+    """
 
     shares: Tensor
+    limits: Tensor
 
     def __init__(self, layout: Sequence[Group], networks: Networks, outputs: Outputs, targets: int) -> None:
         super().__init__(outputs)
@@ -56,6 +60,9 @@ class Blend(TableModel):
         self.processes = nn.ModuleList(Process(layout) for _ in range(targets))
         self.forest = Forest()
         self.register_buffer("shares", torch.zeros(2, len(LEARNERS), networks.bounds.shape[1]))
+        self.register_buffer(
+            "limits", torch.tensor([[-torch.inf], [torch.inf]]).expand_as(networks.bounds).clone()
+        )
 
     def opinions(self, cells: Cells) -> Tensor:
         """[learners, B, outputs]"""
@@ -68,7 +75,7 @@ class Blend(TableModel):
     def combine(self, opinions: Tensor, new: Tensor) -> Prediction:
         """The weighted mean, and how far the learners differ."""
         expected = (self.shares[new.long()].transpose(0, 1) * opinions).sum(0)
-        return self.decode(expected, opinions.std(0))
+        return self.decode(expected.clamp(*self.limits), opinions.std(0))
 
 
 class Additive(TableModel):
