@@ -97,6 +97,10 @@ class Store(ABC):
         """Those of the rows that cannot be read, each with the reason."""
         return {}
 
+    def checksum(self) -> str:
+        """As `stamp`, but the same for a copy, and it may take longer."""
+        return self.stamp()
+
     def glimpse(self) -> str | None:
         """A hash of a few inputs, where the table does not spell them out. It is the same for a copy."""
         return None
@@ -160,7 +164,14 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Changes when anything that a run depends on does: factors, targets or inputs."""
+        return self._digest(self.source.store.checksum() if self.source.store else None)
+
+    def fingerprint_in(self, edition: int) -> str:
+        """The first edition knew files by their size and time, so that a copy was other data."""
         store = self.source.store
+        return self._digest(store.stamp()) if edition == 1 and store else self.fingerprint
+
+    def _digest(self, inputs: str | None) -> str:
         names = [(f.name, f.levels) for f in self.factors] + [(t.name, t.levels) for t in self.targets]
         labels = self.labels.tobytes() + (b"" if self.bounds is None else self.bounds.tobytes())
-        return digest(names, self.codes.tobytes(), labels, store.stamp() if store else None)
+        return digest(names, self.codes.tobytes(), labels, inputs)

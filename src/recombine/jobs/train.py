@@ -60,7 +60,7 @@ def train(
 
 def train_resolved(dataset: Dataset, settings: Settings, folder: Path) -> Run:
     split, settings = settle(dataset, settings)
-    fingerprint = digest(dataset.fingerprint, split.parts.tobytes())
+    fingerprint = digest(dataset.fingerprint_in(settings.edition), split.parts.tobytes())
     _refuse_other_run(folder, settings, fingerprint)
     if not (folder / "metrics.json").exists():
         _carry_out(Job(dataset, settings, split), folder, fingerprint)

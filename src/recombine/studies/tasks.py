@@ -60,7 +60,7 @@ class Planner:
         except InputError as error:
             return Task(given, self.runs / digest(given), str(error))
         # Files count by their contents, so that moving a study's data does not rerun it.
-        files = {"data": dataset.fingerprint} | (
+        files = {"data": dataset.fingerprint_in(settings.edition)} | (
             {"split": self.contents(settings.split)} if settings.split else {}
         )
         name = digest(settings.identity() | files | code)

@@ -52,6 +52,9 @@ class FileStore(ImageStore):
     def stamp(self) -> str:
         return self._stamp
 
+    def checksum(self) -> str:
+        return self._checksum_of(map(self.path, range(self.count)))
+
     @cached_property
     def _stamp(self) -> str:
         return digest(self.names, [_size_and_time(self.path(row)) for row in range(self.count)])

@@ -55,6 +55,9 @@ class StackStore(ImageStore):
         status = self.array.path.stat()
         return digest(self.array.key, status.st_size, status.st_mtime_ns)
 
+    def checksum(self) -> str:
+        return digest(self.array.key, self._checksum_of([self.array.path]))
+
     def glimpse(self) -> str:
         return digest(self.array.shape, np.ascontiguousarray(next(self.array.blocks())[:8]).tobytes())
 

@@ -5,6 +5,7 @@ import math
 import shutil
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from recombine.core import Inputs, Rows, Store
 from recombine.errors import InputError
-from recombine.files import cache_root, cached, digest, remove
+from recombine.files import cache_root, cached, digest, remove, write_text
 from recombine.inputs.images.copies import near_copies, thumbnail_side
 from recombine.inputs.images.pixels import Pixels
 from recombine.settings import DataSettings
@@ -74,6 +75,18 @@ class ImageStore(Store):
         """The images' own longest side, and their channels."""
         sizes, channels = self.survey()
         return max(map(max, sizes)), channels
+
+    def _checksum_of(self, paths: Iterable[Path]) -> str:
+        """Of the files' bytes, which are read once for each stamp."""
+
+        def hashed(path: Path) -> str:
+            with suppress(OSError, ValueError), path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+            return "unreadable"
+
+        name = f"checksums/{digest(self.location, self.stamp())}"
+        folder = cached(name, lambda draft: write_text(draft / "sum", digest(*map(hashed, paths))))
+        return (folder / "sum").read_text()
 
     def glimpse(self) -> str:
         return self.stamp()
