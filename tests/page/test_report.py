@@ -8,7 +8,7 @@ import pytest
 import recombine
 from recombine.files import write_json
 from recombine.page.comparison import Variant
-from recombine.page.published import published_score, read_published
+from recombine.page.published import is_published_network, published_score, read_published
 from recombine.page.results import read_results, run_line
 from recombine.page.summary import summarize
 
@@ -126,6 +126,26 @@ def test_a_published_score_needs_the_same_data_and_model(data, settings, expecte
     assert published_score(read_published(None), data, 1, variant) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("settings", "same"),
+    [
+        ({}, True),
+        ({"image_size": 32}, False),
+        ({"backbone": "mlp"}, False),
+        ({"backbone": "mlp", "as_published": True}, True),
+        ({"backbone": "timm:vit_base_patch16_224"}, False),
+        ({"model": "separate"}, False),
+        ({"model": "separate", "readout": "fpe"}, True),
+        ({"model": "ain", "private_stages": 1}, False),
+        ({"model": "ain", "private_stages": 0, "readout": "slice"}, False),
+        ({"model": "ain", "private_stages": 0, "readout": "slice", "as_published": True}, True),
+    ],
+)
+def test_a_published_score_is_marked_unless_the_network_is_that_one(settings, same):
+    variant = Variant("", [{"model": "monolithic", "backbone": "resnet18", "readout": "linear"} | settings])
+    assert is_published_network(variant) is same
+
+
 def test_the_built_in_published_scores_agree_with_the_released_ones(shared):
     built_in, released = read_published(None), read_published(shared / "published_orthotopic.csv")
     assert len(released) > 400
@@ -138,7 +158,7 @@ def test_the_page_shows_a_published_score_only_on_the_published_split(tmp_path, 
     write_json(run / "split.json", {"rule": "orthotopic", "details": {"c": 1}, "counts": {"test": 1}})
     for as_published in (True, False):
         write_json(run / "evidence.json", {"name": "dsprites", "published_split": as_published})
-        assert ("61.4" in read_page(recombine.report(tmp_path))[0]) == as_published
+        assert ("61.4 (another network's)" in read_page(recombine.report(tmp_path))[0]) == as_published
 
 
 def test_in_chromium_pages_load_offline_fit_a_phone_and_run_nothing(study, scored):

@@ -25,6 +25,8 @@ ARCHITECTURES = {
     "swin_tiny_patch4_window7_224": "swin_tiny",
     "swin_base_patch4_window7_224": "swin_base",
 }
+SAME_IN_TIMM = ("timm:resnet", "timm:wide_resnet", "timm:densenet", "timm:convnext")
+AS_PUBLISHED = {"ain": {"readout": "slice", "private_stages": "0"}, "separate": {"readout": "fpe"}}
 
 
 def read_published(path: PathLike | None) -> Published:
@@ -62,3 +64,18 @@ def published_score(published: Published, data: str, c: int, variant: Variant) -
     model = name if wiring == PLAIN["model"] else wiring if name == "resnet18" else ""
     score = published.get((SETS.get(data, data), model, c))
     return None if score is None else score / 100
+
+
+def is_published_network(variant: Variant) -> bool:
+    """Whether the figure that `published_score` finds for this variant came from the very same network."""
+    wiring, backbone = variant.setting("model"), variant.setting("backbone")
+    needs = AS_PUBLISHED.get(wiring, {"readout": "linear"})
+    if any((variant.setting(name) or "linear") != value for name, value in needs.items()):
+        return False
+    if variant.is_on("as_published"):
+        return True
+    # Up to 32 pixels our ResNet-18 has another stem.
+    small = float(variant.setting("image_size") or 64) <= 32
+    return "private_stages" not in needs and (
+        backbone.startswith(SAME_IN_TIMM) or (backbone == "resnet18" and not small)
+    )

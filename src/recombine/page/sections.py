@@ -13,7 +13,7 @@ from recombine.page.figures import learning, maps, predictions, representation, 
 from recombine.page.figures.canvas import PALETTE
 from recombine.page.folds import fold_table, joined_grids, pairs
 from recombine.page.inspection import sentences
-from recombine.page.published import Published, published_score
+from recombine.page.published import Published, is_published_network, published_score
 from recombine.page.reliability import interval_blocks, novelty_blocks
 from recombine.page.results import is_setting
 from recombine.page.shown import ShownRun
@@ -65,7 +65,11 @@ def _scores(comparison: Comparison, best: ShownRun, published: Published) -> Ite
         data, c = best.evidence["name"], best.split["details"]["c"]
         figures = [published_score(published, data, c, variant) for variant in variants]
         if any(figure is not None for figure in figures):
-            columns["published"] = [wording.number(figure, "exact_match") for figure in figures]
+            columns["published"] = [
+                wording.number(figure, "exact_match")
+                + ("" if figure is None or is_published_network(variant) else " (another network's)")
+                for figure, variant in zip(figures, variants, strict=True)
+            ]
             caption += (
                 " Published: Camposampiero et al. 2025, on the whole set with their own training settings."
             )
