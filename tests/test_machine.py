@@ -29,8 +29,7 @@ def test_a_cache_that_cannot_be_written_is_named(tiny, molecules, tmp_path, monk
 def test_a_damaged_cache_is_built_again(tiny, damage, tmp_path, monkeypatch):
     monkeypatch.setenv("RECOMBINE_CACHE", str(tmp_path / "cache"))
     first = recombine.train(**tiny, out=tmp_path / "first")
-    (pixels,) = (tmp_path / "cache").rglob("pixels.npy")
-    damage(pixels)
+    assert list(map(damage, list((tmp_path / "cache").rglob("pixels.npy"))))
     assert recombine.train(**tiny, out=tmp_path / "second").metrics["test"] == first.metrics["test"]
 
 
