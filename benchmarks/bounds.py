@@ -24,6 +24,7 @@ def main(data: Path, out: Path) -> None:
     }
     common = {"targets": TARGET, "log_targets": TARGET}
     recombine.split(data, out=(split := out / "split.csv"), **common)
+    held_out = table[pd.read_csv(split)["part"] != "train"]
     lines = []
     for treatment, frame in treatments.items():
         frame.to_csv(out / f"{treatment}.csv", index=False)
@@ -39,10 +40,9 @@ def main(data: Path, out: Path) -> None:
                     **common,
                     **settings,
                 )
+                predictions = recombine.predict(run, held_out).assign(row=held_out.index)
                 # All are scored on the same rows, against the table as it was exported.
-                scores = recombine.score(
-                    data, split=split, predictions=recombine.predict(run, data), **common
-                )
+                scores = recombine.score(data, split=split, predictions=predictions, **common)
                 lines += [
                     {"part": part, "model": model, "treatment": treatment}
                     | {name: scores[part][name] for name in ("r2", "rmse_exact", "rmse")}

@@ -26,6 +26,7 @@ def gzipped(content):
 
 CLEAN = "smiles,name,y\nCCO,éthanol,0.5\nCCN,NA,-1.5\nC,007,\n"
 EXPECTED = {"smiles": ["CCO", "CCN", "C"], "name": ["éthanol", "NA", "007"], "y": ["0.5", "-1.5", ""]}
+JSON_LINES = "".join(json.dumps(row) + "\n" for row in pd.DataFrame(EXPECTED).to_dict("records"))
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -68,7 +69,8 @@ def read(tmp_path):
         CLEAN.replace(",", " "),
         CLEAN.replace("y\n", "y\n,,nM\n"),
         CLEAN.replace("y\n", "y\nstring,string,float\n-,,(µM)\n"),
-        "".join(json.dumps(row) + "\n" for row in pd.DataFrame(EXPECTED).to_dict("records")),
+        JSON_LINES,
+        "```jsonl\n" + JSON_LINES + "```\n",
         '"smiles", "name", "y"\n"CCO", "éthanol", "0,5"\n"CCN", "NA", "-1,5"\n"C", "007", ""\n',
     ],
     ids=lambda content: ascii(content[:24]),

@@ -11,7 +11,7 @@ from recombine.cli.options import Device, InputArgument, InputColumn, Pattern, R
 def app(
     run: RunArgument,
     data: InputArgument,
-    out: Annotated[Path, typer.Option(help="The table to write: CSV, TSV, Parquet or xlsx.")] = Path(
+    out: Annotated[Path, typer.Option(help="The file to write: CSV, TSV, Parquet, xlsx or SDF.")] = Path(
         "predictions.csv"
     ),
     input: InputColumn = None,
@@ -25,6 +25,8 @@ def app(
         Literal["none", "training"],
         typer.Option(help="training: favour combinations by how often training had them."),
     ] = "none",
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The encoding of a text file, such as cp1251.")] = None,
 ) -> None:
     """Predict every row of the input, in order. A row that cannot be read stays, with the reason."""
     recombine.predict(
@@ -37,5 +39,7 @@ def app(
         device=device,
         trust_code=trust_code,
         prior=prior,
+        sheet=sheet,
+        encoding=encoding,
     )
     print(f"Predictions: {out}")

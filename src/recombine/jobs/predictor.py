@@ -89,12 +89,10 @@ class Predictor:
                 columns[name] = target.in_units(columns[name])
         return columns
 
-    def _sources(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Source]:
+    def _sources(self, data: Inputs, input: str | None, **reading: str | None) -> Iterator[Source]:
         usual, inputs = self.spec.input, self.spec.kind.input_columns(self.spec.preparation)
         if isinstance(data, str | os.PathLike):
-            settings = DataSettings.parse(
-                {"data": data, "input": input, "inputs": inputs, "pattern": pattern}
-            )
+            settings = DataSettings.parse({"data": data, "input": input, "inputs": inputs, **reading})
             return stream_source(settings, BLOCK_ROWS, usual)
         if isinstance(data, pd.DataFrame):
             frame = as_table(data)
@@ -105,9 +103,11 @@ class Predictor:
             raise InputError("There is nothing to predict: the inputs are empty.")
         return iter([self.spec.kind.from_values(data)])
 
-    def blocks(self, data: Inputs, input: str | None, pattern: str | None) -> Iterator[Block]:
+    def blocks(
+        self, data: Inputs, input: str | None, pattern: str | None, **reading: str | None
+    ) -> Iterator[Block]:
         done = 0
-        for source in self._sources(data, input, pattern):
+        for source in self._sources(data, input, pattern=pattern, **reading):
             store = self._store_of(source)
             unshown = [] if self.spec.kind.repeats_input else [source.defaults.get("input")]
             frame = source.frame.drop(columns=unshown, errors="ignore")

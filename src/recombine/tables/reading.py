@@ -115,7 +115,7 @@ def _blocks(
     if magic == b"PAR1":
         return typed.parquet_blocks(stream, origin, verbatim), None
     texts = text.decoded(stream, origin, encoding)
-    if re.match(r'[\s\[]*\{\s*"', start := next(texts, "")):
+    if re.match(r'((#|//|```).*\n)*[\s\[]*\{\s*"', start := next(texts, "")):
         return typed.json_blocks(chain([start], texts), origin), None
     delimiter, start = text.find_delimiter(origin.name, start)
     records = text.records(chain([start], texts), origin, delimiter)

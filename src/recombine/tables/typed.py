@@ -1,6 +1,7 @@
 """Formats whose columns have names and types: Parquet and JSON Lines. A list of numbers stays one."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import IO, Any
@@ -11,6 +12,8 @@ import pyarrow.compute as pc
 from recombine.errors import InputError
 from recombine.tables.cells import Origin, spell
 from recombine.tables.header import SAMPLE, name_columns
+
+REMARK = r"(?:\s*$|#|//|```)"
 
 
 def parquet_blocks(stream: IO[bytes], origin: Origin, verbatim: bool) -> Iterator[pa.Table]:
@@ -35,7 +38,7 @@ def json_blocks(texts: Iterator[str], origin: Origin) -> Iterator[pa.Table]:
         for line in text.removesuffix("\n").split("\n"):
             number += 1
             try:
-                rows += [dict(_flat(json.loads(line)))] if line.strip() else []
+                rows += [dict(_flat(json.loads(line)))] if not re.match(REMARK, line) else []
             except (ValueError, AttributeError, RecursionError) as error:
                 raise InputError(
                     f"{origin}, line {number} is no whole JSON object. Write one a line."
