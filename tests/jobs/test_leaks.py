@@ -57,6 +57,16 @@ def test_pictures_saved_again_are_found_and_similar_ones_are_not(tmp_path, run_c
         assert "4 of 8 test rows have a copy in training" in text and "rows 7, 8, 9, 10)" in text
 
 
+def test_small_pictures_in_strong_colours_are_known_again_as_jpeg_and_fresh_noise_is_no_copy(dots, tmp_path):
+    for row in range(0, 30, 3):
+        Image.open(dots.with_name(f"{row}.png")).save(tmp_path / f"{row}.jpg")
+    train = [dots.with_name(f"{row}.png") for row in range(0, 144, 3)]
+    test = [*tmp_path.glob("*.jpg"), *(dots.with_name(f"{row}.png") for row in range(1, 144, 3))]
+    table = pd.DataFrame({"image": list(map(str, train + test)), "kind": "a"})
+    found = recombine.audit(table, split=split_file(tmp_path / "s.csv", 48, 58), factors="kind")
+    assert found["test_inputs_in_training"] == 10
+
+
 def test_another_spelling_a_salt_and_an_ion_are_the_same_molecule(tmp_path):
     train = ["CCO", "NCCc1ccccc1", "CC(=O)Oc1ccccc1C(=O)O", "CCCCN.Cl"]
     test = [
