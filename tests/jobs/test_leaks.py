@@ -102,6 +102,15 @@ def test_a_random_split_of_copies_warns_in_training(tiny, dots, tmp_path, caplog
     assert f"{copied} of 29 test rows have a copy in training" in caplog.text
 
 
+def test_validation_that_a_split_file_lacks_is_drawn_in_whole_groups(tiny, dots, tmp_path):
+    table = pd.read_csv(dots).assign(video=np.arange(144) // 4)
+    table["image"] = [str(dots.with_name(name)) for name in table["image"]]
+    split = split_file(tmp_path / "s.csv", 120, 24)
+    run = recombine.train(**tiny | {"data": table}, split=split, by="video", out=tmp_path / "run")
+    parts = pd.read_csv(run.folder / "split.csv")["part"]
+    assert parts.groupby(table["video"]).nunique().max() == 1 and (parts == "valid").sum() == 12
+
+
 def test_a_start_that_knows_the_test_is_labelled_and_a_new_one_is_another_run(tiny, tmp_path, caplog):
     honest, knowing = (
         recombine.train(**tiny, rule=rule, out=tmp_path / rule) for rule in ("orthotopic", "random")

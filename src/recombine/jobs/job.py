@@ -16,7 +16,9 @@ from recombine.models.code_hash import code_hash
 from recombine.registry import ESTIMATORS
 from recombine.scoring.ranges import label_ranges
 from recombine.settings import DataSettings, Settings
+from recombine.splits.apart import keep_apart
 from recombine.splits.grid import with_validation
+from recombine.splits.groups import group_cells, group_ids
 from recombine.splits.rules import make_split
 from recombine.splits.split import Part, Split
 from recombine.training.batches import Examples, batches_per_epoch
@@ -132,6 +134,10 @@ def _with_validation_rows(split: Split, dataset: Dataset, settings: Settings) ->
         split.parts[rows] = with_validation(
             np.zeros(len(rows), bool), dataset.codes[rows], settings.valid_share, rng
         )
+        if settings.by and settings.edition > 1:
+            parts, groups = split.parts[rows], group_ids(group_cells(dataset, settings.by))[rows] + 1
+            keep_apart(parts, groups, dataset.codes[rows], settings.valid_share, rng)
+            split.parts[rows] = parts
         if not (split.parts == Part.VALID).any():
             raise InputError(f"{settings.split} has no valid rows, and too few train rows to draw some from.")
         log.warning(f"The split has no valid rows, so {split.counts['valid']:,} training rows validate.")
