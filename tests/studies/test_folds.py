@@ -4,7 +4,7 @@ import pytest
 
 import recombine
 from recombine.files import write_json
-from recombine.page.folds import joined_grids
+from recombine.page.folds import coverage, joined_grids
 from recombine.page.summary import summarize
 from recombine.studies.grid import Cell
 from recombine.studies.sweep import _winner
@@ -24,6 +24,12 @@ def test_compare_joins_its_folds_into_one_table_and_one_map(tiny, tmp_path):
     assert "Between them they test every row" in (tmp_path / "report.html").read_text()
     with pytest.raises(recombine.InputError, match="makes 4 splits"):
         recombine.train(**tiny, folds=4, out=tmp_path / "one")
+
+
+def test_the_page_says_what_the_folds_leave():
+    details = {"folds": 3, "left": {"rows": 1, "combinations": 0, "pairs": 36}}
+    assert coverage(details, 3).endswith("test all but 1 row, and never hold out 36 pairs of levels.")
+    assert coverage(details, 2) == "Only 2 of its 3 folds are here."
 
 
 def test_a_variant_stays_one_though_each_fold_has_its_own_length_and_tuning():

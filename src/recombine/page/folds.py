@@ -8,6 +8,7 @@ from recombine.errors import listed
 from recombine.page import wording
 from recombine.page.blocks import Table
 from recombine.page.comparison import Comparison, Variant
+from recombine.page.figures.canvas import short
 from recombine.page.shown import ShownRun
 
 Grid = dict[str, Any]
@@ -44,6 +45,16 @@ def _over_folds(same: tuple[Grid, ...]) -> Grid:
     return same[0] | joined | {"folds": len(same)}
 
 
+def coverage(details: dict[str, Any], shown: int) -> str:
+    """Of a fold's details, and the number of folds that have run."""
+    if shown < details["folds"]:
+        return f"Only {shown} of its {details['folds']} folds are here."
+    rows, missed = (details["left"].get(what, 0) for what in ("rows", "pairs"))
+    tested = f"all but {wording.counted(rows, 'row')}" if rows else "every row"
+    never = f", and never hold out {wording.counted(missed, 'pair')} of levels" * (missed > 0)
+    return f"There are {shown} folds. Between them they test {tested}{never}."
+
+
 def fold_table(comparison: Comparison) -> Table:
     """What each fold holds out, and what it alone would have said."""
     variants, column = comparison.ranked[:MOST_VARIANTS], f"test_{comparison.measure}"
@@ -51,7 +62,9 @@ def fold_table(comparison: Comparison) -> Table:
     columns = {"fold": [str(number) for number in splits]}
     hard = [split.get("details", {}).get("hard", {}) for split in splits.values()]
     for factor in [name for name in hard[0] if any(each.get(name) for each in hard)][:MOST_VARIANTS]:
-        columns[f"hard {factor}"] = [listed(each.get(factor, []), 3) for each in hard]
+        columns[f"hard {factor}"] = [
+            listed((short(level, 14) for level in each.get(factor, [])), 3) for each in hard
+        ]
     words = len(columns)
     columns["test rows"] = [
         wording.whole(split.get("counts", {}).get("test", np.nan)) for split in splits.values()

@@ -11,7 +11,7 @@ from recombine.page.comparison import Comparison, Variant, spell
 from recombine.page.effects import effect_blocks, key_blocks
 from recombine.page.figures import learning, maps, predictions, representation, scores
 from recombine.page.figures.canvas import PALETTE
-from recombine.page.folds import fold_table, joined_grids, pairs
+from recombine.page.folds import coverage, fold_table, joined_grids, pairs
 from recombine.page.inspection import sentences
 from recombine.page.published import Published, is_published_network, published_score
 from recombine.page.reliability import interval_blocks, novelty_blocks
@@ -109,10 +109,7 @@ def _breakdown(comparison: Comparison, best: ShownRun) -> Iterator[Block]:
 def _split(comparison: Comparison, run: ShownRun) -> Iterator[Block]:
     if run.split and (folds := len(run.variant.folds)) > 1:
         rule, details = run.split["rule"], run.split["details"]
-        whole = " Between them they test every row." * (
-            details["left"]["rows"] == 0 and folds == details["folds"]
-        )
-        yield f"{wording.describe_rule(rule, details)} There are {folds} folds.{whole}"
+        yield f"{wording.describe_rule(rule, details)} {coverage(details, folds)}"
         yield fold_table(comparison)
     elif run.split:
         rule, details = run.split["rule"], run.split["details"]

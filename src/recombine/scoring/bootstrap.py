@@ -57,7 +57,8 @@ class Resampled:
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {name: np.array(stored[name], float) for name in ("by_unit", "by_row")})
+        moves: dict[str, Any] = {name: np.array(stored[name], float) for name in ("by_unit", "by_row")}
+        return cls(**stored | moves)
 
 
 class Bootstrap:

@@ -60,7 +60,11 @@ def _pairs(dataset: Dataset, rows: Rows, splits: list[Split]) -> Iterator[tuple[
         )
         down, across = np.divmod(pairs, len(b.levels))
         for at in np.flatnonzero((np.bincount(down)[down] > 1) & (np.bincount(across)[across] > 1)):
-            yield f"{a.name}={a.levels[down[at]]} with {b.name}={b.levels[across[at]]}", bool(held[at])
+            yield f"{_named(a, down[at])} with {_named(b, across[at])}", bool(held[at])
+
+
+def _named(factor: Factor, level: int) -> str:
+    return f"{factor.name}={(factor.labels or factor.levels)[level]}"
 
 
 def _pair_ids(a: Factor, b: Factor, rows: Rows) -> NDArray[np.int64]:

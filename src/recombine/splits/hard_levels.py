@@ -114,7 +114,7 @@ def rotated(
         for fold in range(1, folds):
             wanted = worth * 0.1 ** (np.delete(counts, fold, axis=0) > c).sum(0)
             # Where only some factors have hard levels, the factors take turns too.
-            own = np.roll(budgets, fold * np.count_nonzero(budgets))
+            own = np.roll(budgets, fold * np.count_nonzero(budgets)).tolist()
             for factor in rng.permutation(np.flatnonzero(own)):
                 choice = list(choices[fold])
                 others = counts[fold] - np.append(choice[factor], False)[cells[:, factor]]

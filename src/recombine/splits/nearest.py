@@ -59,7 +59,7 @@ def _nearest_among_equals(
     ids = combination_ids(np.concatenate([train[:, subset], test[:, subset]]))
     known, asked = ids[: len(train)], ids[len(train) :]
     train, sizes = train.take(np.argsort(known), axis=0), np.bincount(known, minlength=ids.max() + 1)
-    starts, counts = (sizes.cumsum() - sizes)[asked], sizes[asked].clip(max=1 if any_will_do else None)
+    starts, counts = (sizes.cumsum() - sizes)[asked], sizes[asked].clip(max=1 if any_will_do else len(train))
     shared, matched = np.zeros(len(test), np.int64), np.flatnonzero(counts)
     batches = counts[matched].cumsum() // PAIRS_AT_ONCE
     for rows in np.split(matched, np.flatnonzero(np.diff(batches)) + 1) if len(matched) else ():

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap, to_hex
 from numpy.typing import NDArray
 
-from recombine.page import plot_data
 from recombine.page.blocks import Figure
 from recombine.page.figures import canvas
 
@@ -154,7 +153,9 @@ def _array(grid: Grid, key: str) -> NDArray:
 
 
 def _clearest(grids: list[NDArray], most: int) -> list[int]:
-    return sorted(np.argsort([-plot_data.contrast(grid) for grid in grids], kind="stable")[:most].tolist())
+    """Those that vary most. They share one scale, so the pair with the worst cell is not passed over."""
+    spreads = [np.ma.masked_invalid(grid).std() or 0.0 for grid in grids]
+    return sorted(np.argsort(-np.array(spreads), kind="stable")[:most].tolist())
 
 
 def _key(colours: Colormap, marks: dict[float, str]) -> list[tuple[str, str]]:
