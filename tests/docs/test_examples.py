@@ -48,7 +48,7 @@ def write_users_files():
         photo(f"coil20/obj{thing}__{pose}.png")
     photo("new-photos/first.jpg")
     assay()[["smiles", "active"]].to_csv("assays.csv", index=False)
-    screen().to_csv("reactions.csv", index=False)
+    screen()[3:].to_csv("reactions.csv", index=False)
     screen()[:3].drop(columns="yield").to_csv("untried.csv", index=False)
     Path("new.csv").write_text("smiles\nCCO\nc1ccccc1N\n")
 

@@ -1,3 +1,4 @@
+import base64
 import json
 import shlex
 
@@ -70,6 +71,14 @@ def test_the_maps_count_rows_and_tell_no_data_from_no_error(shop, read_page):
     assert grid["scored"] == [[0, 20, 20, 20], [0, 0, 20, 20], [20, 0, 0, 0]]
     figures = read_page(shop / "mine/report.html")[1]
     assert (figures.count(">100%<"), figures.count(">0%<"), figures.count(">20<")) == (1, 5, 6)
+
+
+@pytest.mark.parametrize("letters", [11, 12, 13])
+def test_a_small_map_names_every_level(letters):
+    levels = [letter * letters for letter in "abcd"]
+    grid = {"down": ["d", ["x", "y"]], "across": ["e", levels], "tested": np.zeros((2, 4))}
+    drawn = base64.b64decode(maps.split_map([grid], 1).picture.partition(",")[2]).decode()
+    assert all(level in drawn for level in levels)
 
 
 def test_many_levels_keep_a_cell_each_along_the_page():

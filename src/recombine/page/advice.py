@@ -65,14 +65,14 @@ def advice(run: ShownRun, rivals: bool) -> Iterator[Block]:
     by_fold = [worst for fold in variant.folds.values() if (worst := ShownRun(fold).evidence.get("worst"))]
     if worst := worst_first([line for each in by_fold for line in each["lines"]]):
         yield f"{run.name} fails most on these combinations."
-        yield _worst(worst, sum(each["among"] for each in by_fold), evidence["error_name"])
+        yield _worst(worst, sum(each["among"] for each in by_fold), evidence)
     for sentence in evidence.get("confounds", []):
         yield f"Confound: {sentence}"
     if not (plan := evidence.get("plan")):
         return
     lines, spread = plan["lines"], wording.counted(plan["combinations"], "combination")
     yield f"With {BUDGET} more rows to spend, collect these first. The whole plan has {spread}."
-    columns = _levels(lines) | {"reason": [line["reason"] for line in lines]}
+    columns = _levels(lines, evidence) | {"reason": [line["reason"] for line in lines]}
     yield Table(columns | {"rows": [f"{line['rows']:,}" for line in lines]}, words=len(columns))
     yield _command("plan", data, "--run", folder, "--budget", BUDGET)
     if trained and (goals := plan.get("goals")):
@@ -90,8 +90,8 @@ def _model(run: ShownRun, rivals: bool) -> Iterator[Block]:
     take = f"Take {variant.label}, which has the best test score. " * rivals
     if refit := run.metrics.get("refit"):
         yield (
-            f"{take}After scoring, it was fitted again on all {refit['rows']:,} rows, and predict uses that model. "
-            "The scores here are those of the first fit."
+            f"{take}After scoring, the model was fitted again on all {refit['rows']:,} rows. "
+            "predict uses that fit, and the scores here are those of the first."
         )
         yield _command("predict", folder, "NEW_DATA", *trust)
     else:
@@ -99,11 +99,13 @@ def _model(run: ShownRun, rivals: bool) -> Iterator[Block]:
         yield _command("train", "--config", folder / "config.toml", "--refit", *trust, "--out", FINAL)
 
 
-def _worst(lines: list[dict[str, Any]], among: int, error_name: str) -> Table:
+def _worst(lines: list[dict[str, Any]], among: int, evidence: dict[str, Any]) -> Table:
+    error_name = evidence["error_name"]
+
     def spell(value: float | None) -> str:
         return wording.score(value, "accuracy" if error_name.startswith("share") else "number")
 
-    levels = _levels(lines)
+    levels = _levels(lines, evidence)
     columns = levels | {
         "scored rows": [f"{line['rows']:,}" for line in lines],
         error_name: [spell(line["error"]) for line in lines],
@@ -116,9 +118,9 @@ def _worst(lines: list[dict[str, Any]], among: int, error_name: str) -> Table:
     return Table(columns, caption, words=len(levels))
 
 
-def _levels(lines: list[dict[str, Any]]) -> dict[str, list[str]]:
+def _levels(lines: list[dict[str, Any]], evidence: dict[str, Any]) -> dict[str, list[str]]:
     """A column a factor. The space keeps a factor called `rows` apart from our own column."""
-    factors = dict.fromkeys(factor for line in lines for factor in line["levels"])
+    factors = [factor for factor in evidence["factors"] if any(factor in line["levels"] for line in lines)]
     return {f"{factor} ": [line["levels"].get(factor, "any") for line in lines] for factor in factors}
 
 

@@ -61,8 +61,8 @@ def shown_levels(factors: Sequence[Factor], line: NDArray) -> dict[str, str]:
 
 
 def _student(means: NDArray, squares: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
-    """Blank for a single row. An error is never below 0."""
-    freedom = np.where(rows > 1, rows - 1, np.nan)
+    """Blank for too few rows, which may agree by chance. An error is never below 0."""
+    freedom = np.where(rows >= FEWEST_ROWS, rows - 1, np.nan)
     margin = stdtrit(freedom, 0.975) * np.sqrt(squares / freedom / rows)
     return np.maximum(means - margin, 0), means + margin
 

@@ -92,8 +92,9 @@ def heat(axes: Axes, values: NDArray, down: list, across: list, colours: Colorma
     for axis, (name, labels), inches in ((axes.yaxis, down, height), (axes.xaxis, across, width)):
         labels = [canvas.short(label, 14) for label in labels]
         longest = max(map(len, labels))
-        slanted = axis is axes.xaxis and longest > 3 and 0.07 * (longest + 1) * len(labels) > inches
-        each = 0.2 if slanted else 0.07 * (longest + 2) if axis is axes.xaxis else 0.14
+        upright = 0.07 * (longest + 1) + 0.04 if axis is axes.xaxis else 0.14
+        slanted = axis is axes.xaxis and longest > 3 and upright * len(labels) > inches
+        each = 0.2 if slanted else upright
         step = max(1, int(np.ceil(len(labels) * each / inches)))
         style: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
         axis.set_ticks(range(0, len(labels), step), labels[::step], **style)
