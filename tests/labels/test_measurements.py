@@ -52,7 +52,7 @@ def test_a_strange_relation_is_refused_by_its_row():
         loaded({"y": [1, 2, 3, 4], "r": ["=", ">", "about", "="]}, targets="y", relation="r")
 
 
-@pytest.mark.parametrize("name", ["units", "Activity Unit", "IC50_UOM"])
+@pytest.mark.parametrize("name", ["units", "Activity Unit", "IC50_UOM", "Einheit"])
 def test_mixed_units_are_refused_until_one_is_chosen(name):
     columns = {"IC50": [1, 2, 3, 4], name: ["nM", "nM", "µM", "uM"]}
     with pytest.raises(InputError, match=rf"mixes nM \(2 rows\).*--where '?{name}=nM"):
@@ -63,6 +63,11 @@ def test_mixed_units_are_refused_until_one_is_chosen(name):
         True,
         True,
     ]
+
+
+def test_mixed_units_far_from_the_target_are_a_warning():
+    columns = {"y": [1, 2, 3, 4], "a": "x", "b": "x", "unit": ["nM", "uM"] * 2}
+    assert "--where unit=nM" in loaded(columns, targets="y").notes[0]
 
 
 def test_units_of_something_else_are_no_obstacle():

@@ -26,6 +26,7 @@ _ROLE_WORDS = {"relation", "qualifier", "modifier", "mod", "operator", "prefix",
 _UNIT = re.compile(
     r"([fpnuμmck]?(m|mol|molar|g|l|s|j|cal|ev|pa)|(nano|micro|milli)molar|%|pp[mb]|°?[cfk]|h|hr|min|days?)([./ ].*)?"
 )
+_CONCENTRATION = re.compile(r"[fpnuμm]m|[pnuμm]?(g|mol)[./ ]+[uμmdk]?[lg](-1)?")
 _LOGARITHM = re.compile(r"\bp[A-Z]|(?i:\bp(ic|ec|ac|k[abdi]\b|chembl)|log(?!y|ist|o\b))")
 _WIDE = 1e3  # between the 1st and the 99th percentile
 
@@ -143,20 +144,29 @@ def _relation_column(
 def _check_units(
     frame: pd.DataFrame, target: str, known: NDArray[np.bool_], settings: DataSettings, notes: list[str]
 ) -> None:
-    for name in _companions(frame, settings, lambda name: bool(_words(name) & {*_UNIT_WORDS, "type"})):
+    for name in _companions(frame, settings, lambda name: _may_qualify(frame[name])):
         cells = frame[name][known].map(spell)
         counts = cells[~cells.str.casefold().isin(MISSING)].value_counts()
         kinds = {fold(text).replace("μ", "u").replace(" ", "") for text in counts.index}
-        if len(kinds) < 2 or not _belongs(frame, name, target):
+        belongs = _belongs(frame, name, target)
+        if len(kinds) < 2 or (not belongs and (_owners(frame, name) or is_logarithm(target))):
             continue
         mixed = (
             f"{target!r} mixes {listed(f'{text} ({count:,} rows)' for text, count in counts.items())}, by column "
             f"{name!r}. Keep one with --where {shlex.quote(f'{name}={counts.index[0]}')}"
         )
-        if "type" not in _words(name) and _UNIT.fullmatch(fold(counts.index[0])):
+        are_units = "type" not in _words(name) and _UNIT.fullmatch(fold(counts.index[0]))
+        if belongs and are_units:
             raise InputError(f"{mixed}, or convert the values to one unit.")
-        if _words(name) - _ROLE_WORDS:
-            notes.append(f"{mixed}, unless they are comparable.")
+        if are_units or _owners(frame, name):
+            notes.append(f"{mixed}, unless its values are comparable.")
+
+
+def _may_qualify(column: pd.Series) -> bool:
+    """Whether it is named for units or for a type of measurement, or holds concentrations' units."""
+    cells = [fold(text) for text in distinct(column.head(50))[1] if text]
+    by_value = bool(cells) and all(map(_CONCENTRATION.fullmatch, cells))
+    return by_value or bool(_words(str(column.name)) & {*_UNIT_WORDS, "type"})
 
 
 def _companions(frame: pd.DataFrame, settings: DataSettings, fits: Callable[[str], bool]) -> list[str]:
@@ -171,15 +181,16 @@ def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", " ", name))))
 
 
-def _belongs(frame: pd.DataFrame, companion: str, target: str) -> bool:
-    """As 'IC50 units' does to 'IC50'. A bare 'units' goes with a target nearby that is no logarithm."""
+def _owners(frame: pd.DataFrame, companion: str) -> list[str]:
+    """The columns that it is named after, as 'IC50 units' is after 'IC50 value'."""
     stem = _words(companion) - _ROLE_WORDS
-    owners = [
-        name
-        for name in frame.columns
-        if stem and name != companion and stem <= _words(name) and not _words(name) & _ROLE_WORDS
-    ]
-    if owners:
+    others = [name for name in frame.columns if name != companion and not _words(name) & _ROLE_WORDS]
+    return [name for name in others if stem and stem <= _words(name)]
+
+
+def _belongs(frame: pd.DataFrame, companion: str, target: str) -> bool:
+    """By its name; a bare 'units' goes with a target nearby that is no logarithm."""
+    if owners := _owners(frame, companion):
         plain = [name for name in owners if not is_logarithm(name)]
         return target in (plain or owners)
     distance = abs(frame.columns.get_loc(companion) - frame.columns.get_loc(target))

@@ -46,9 +46,11 @@ def make_target(frame: pd.DataFrame, name: str, settings: DataSettings, notes: l
             notes.append(
                 f"In {name!r}, {doubtful[0]!r} counts as a class. If it means missing, leave it blank."
             )
-        answers = [level for level in factor.levels if _answer(level) in (0, 1)]
-        if not declared_class and sorted(map(_answer, answers)) == [0, 1] and len(factor.levels) <= 5:
-            both, yes = ",".join(answers), max(answers, key=lambda level: _answer(level) or 0)
+        no_words, yes_words = (
+            [level for level in factor.levels if _answer(level) == each] for each in (0, 1)
+        )
+        if not declared_class and len(no_words) == len(yes_words) == 1 and len(factor.levels) <= 5:
+            both, yes = ",".join(yes_words + no_words), yes_words[0]
             notes.append(
                 f"{name!r} is predicted as {len(factor.levels)} classes ({listed(factor.levels)}). For a yes/no "
                 f"target, keep two with --where {quote(f'{name}={both}')}, or count all others as no with "

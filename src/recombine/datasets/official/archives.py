@@ -44,7 +44,7 @@ def unpack(archive: Path, folder: Path, wanted: str) -> None:
             with tarfile.open(archive) as tar:
                 tar.extractall(folder, chosen((m, m.name, m.size) for m in tar), filter="data")
                 # The checksum of a compressed tar comes last, and a cut one can end cleanly between members.
-                tar.fileobj.read(2**20)  # type: ignore[union-attr]
+                tar.fileobj.read(2**20)
     except (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise

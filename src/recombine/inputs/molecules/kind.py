@@ -67,8 +67,9 @@ class Molecules(InputKind):
         return _read_once(pd.DataFrame({"smiles": list(values)}))
 
     def store_for(self, source: Source, preparation: dict[str, Any]) -> Any:
-        standardize = preparation.get("standardize") and isinstance(source.store, MoleculeStore)
-        return StandardizedStore(source.store) if standardize else source.store
+        if preparation.get("standardize") and isinstance(source.store, MoleculeStore):
+            return StandardizedStore(source.store)
+        return source.store
 
     def derive_columns(self, source: Source, settings: DataSettings) -> DataSettings:
         if settings.standardize:

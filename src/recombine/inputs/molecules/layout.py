@@ -5,7 +5,7 @@ import numpy as np
 from recombine.inputs.molecules.graphs import ATOM, BOND
 
 # Part of the cache's key: raise it whenever a feature's values change.
-VERSION = 1
+VERSION = 2
 
 FINGERPRINT_BITS = 2048
 KEYS = 167
