@@ -84,7 +84,7 @@ def _spelt(settings: DataSettings, frame: pd.DataFrame) -> DataSettings:
 def unread_inputs(source: Source, settings: DataSettings, by: str | None) -> list[str]:
     """A warning, where a table of molecules has further columns that look like inputs."""
     frame, input = source.frame, settings.input
-    if not isinstance(source.store, MoleculeStore) or input not in frame:
+    if not isinstance(source.store, MoleculeStore) or not input or input not in frame:
         return []
     taken = {input, *(settings.targets or []), *(settings.factors or []), by and find_column(frame, by)}
     molecules = find_smiles_columns(frame[[name for name in frame if name not in taken]])

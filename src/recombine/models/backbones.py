@@ -37,7 +37,7 @@ def make_backbone(settings: ModelSettings, kind: InputKind, preparation: dict[st
         return timm_backbone(name.removeprefix("timm:"), channels, side, settings.pretrained)
     if is_built_in(name):
         raise InputError(
-            f"The backbone {name} cannot read {kind.name}s. Choose from: {', '.join(kind.backbones)}."
+            f"The backbone {name} cannot read {kind.plural}. Choose from: {', '.join(kind.backbones)}."
         )
     raise InputError(
         f"{unknown('backbone', name, kind.backbones)} "

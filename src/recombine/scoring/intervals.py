@@ -42,7 +42,10 @@ class Calibration:
     @classmethod
     def fit(cls, held_out: Rated, truth: Values, trained: Values) -> Self:
         known = np.isfinite(truth + held_out.predicted)
-        rows, errors = Rated(*(part[known] for part in held_out)), np.abs(truth - held_out.predicted)[known]
+        rows, errors = (
+            Rated._make(part[known] for part in held_out),
+            np.abs(truth - held_out.predicted)[known],
+        )
         knots, usual, coefficients = [], 0.0, []
         if len(errors) >= FEWEST_TO_SCALE and errors.any():
             from sklearn.linear_model import GammaRegressor

@@ -77,7 +77,11 @@ class Blended(TableEstimator):
         rng, (inputs, expected) = np.random.default_rng(settings.seed), self.rows(spec, data)
         codes = data.train.codes[data.labelled]
         corners, levels = (
-            [fold for fold in draw(codes, rng) if fold.any() and (~expected[~fold].isnan()).any(0).all()]
+            [
+                fold
+                for fold in draw(codes, rng)
+                if fold.any() and np.isfinite(expected.numpy()[~fold]).any(0).all()
+            ]
             for draw in (holdouts.new_combinations, holdouts.new_levels)
         )
         folds = corners + levels
@@ -158,7 +162,7 @@ def _weigh(
     spans: list[slice],
 ) -> Prediction:
     """Set the shares that do best on the folds' `opinions` [learners, rows, outputs], and predict with them."""
-    truth = torch.cat([expected[fold] for fold in folds])
+    truth = torch.cat([expected[np.flatnonzero(fold)] for fold in folds])
     new = (torch.cat([levels_without(inputs, fold) for fold in folds]) < 0).any(1)
     # The rows of one new level err together, and so count as one.
     counts = int((~new).sum()), sum(lost_levels(inputs, fold) for fold in folds)

@@ -6,6 +6,7 @@ predictions of that fold's rows.
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,10 +67,13 @@ def fit_networks(
     projected = ColumnInputs(inputs.levels, inputs.codes, tables)
     allowed = torch.ones(members, len(inputs), 1, dtype=torch.bool)
     for member, fold in enumerate(folds, members - len(folds)):
-        allowed[member, fold] = False
+        allowed[member, np.flatnonzero(fold)] = False
     known, labels = ~expected.isnan(), expected.nan_to_num()
     decayed = [networks.levels, networks.first, *networks.weights]
-    groups = [{"params": decayed}, {"params": list(networks.biases), "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [
+        {"params": decayed},
+        {"params": list(networks.biases), "weight_decay": 0.0},
+    ]
     optimizer = torch.optim.AdamW(groups, settings.lr, weight_decay=settings.weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, settings.lr, steps + 4, cycle_momentum=False)
     batches = shuffled_batches(len(inputs), settings.batch_size, [settings.seed], 0)
@@ -125,7 +129,7 @@ def fit_process(
         predicted[rows[held.numpy()]] = expected[rows][held] - errors
         for block in _blocks(outside):
             predicted[block] = process.kernel(cells_of(inputs, block)) @ without
-        found[i] = predicted[fold]
+        found[i] = predicted[np.flatnonzero(fold)]
     return [found[i] for i in range(len(folds))]
 
 

@@ -23,6 +23,7 @@ RECIPE: dict[str, Any] = {
     "weight_decay": 0.1,
     "groups": 16,
     "values": 8,
+    "sem_norm": True,
     "generations": 3,
 }
 BLEND: dict[str, Any] = {"members": 3, "trees": 60}
@@ -83,7 +84,7 @@ class Columns(InputKind):
         store = source.store
         assert isinstance(store, ColumnStore)
         column = store.columns.get(name)
-        return column and component_factor(column, source.frame, rows, settings, notes)
+        return component_factor(column, source.frame, rows, settings, notes) if column else None
 
     def levels(self, store: ColumnStore, name: str, levels: list[str]) -> NDArray[np.int64] | None:
         return store.columns[name].positions(levels) if name in store.columns else None

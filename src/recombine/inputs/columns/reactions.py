@@ -41,7 +41,7 @@ def component_columns(frame: pd.DataFrame, name: str, layout: Layout) -> dict[st
     """A text that is no reaction stands whole in every column, where it is reported as unreadable."""
     codes, texts = distinct(frame[name])
     reactions = [_components(text) for text in texts]
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for i, side in enumerate(SIDES):
         homes = {molecule: k for k, home in enumerate(layout[side].values()) for molecule in home}
         count = len(layout[side])

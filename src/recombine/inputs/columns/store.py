@@ -97,7 +97,7 @@ class ColumnStore(Store):
         return pd.util.hash_pandas_object(pd.DataFrame(keys), index=False).to_numpy().view(np.int64)
 
     def problems(self, rows: Rows) -> dict[int, str]:
-        found = {}
+        found: dict[int, str] = {}
         for name, column in self.columns.items():
             if name in self.required:
                 blank = rows[np.isnan(column.numbers[rows])].tolist()
@@ -132,7 +132,7 @@ class ColumnStore(Store):
 def _component(column: Column, rows: Rows) -> dict[str, Any]:
     levels, counts = column.levels(rows)
     identified = (counts >= FEWEST_ROWS_TO_IDENTIFY).sum() if column.holds == "smiles" else len(levels)
-    fitted = {"name": column.name, "holds": column.holds, "levels": levels}
+    fitted: dict[str, Any] = {"name": column.name, "holds": column.holds, "levels": levels}
     fitted["identified"] = min(int(identified), MOST_IDENTIFIED)
     if column.holds == "name":
         return fitted

@@ -1,6 +1,7 @@
 """The models of a table of components: a blend of three learners, and its plainer rivals."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -53,6 +54,7 @@ class Blend(TableModel):
 
     shares: Tensor
     limits: Tensor
+    processes: Any
 
     def __init__(self, layout: Sequence[Group], networks: Networks, outputs: Outputs, targets: int) -> None:
         super().__init__(outputs)

@@ -1,6 +1,7 @@
 """Many small networks, evaluated side by side."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -47,6 +48,7 @@ class Networks(nn.Module):
     """
 
     bounds: Tensor
+    projections: Any
 
     def __init__(self, layout: Sequence[Group], outputs: int, members: int, width: int, depth: int) -> None:
         super().__init__()

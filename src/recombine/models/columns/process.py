@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +22,7 @@ class Points(NamedTuple):
 
     levels: Tensor
     features: Tensor
-    index: Tensor
+    positions: Tensor
 
 
 class GroupKernel(Fitted):
@@ -30,7 +30,7 @@ class GroupKernel(Fitted):
 
     levels: Tensor
     features: Tensor
-    index: Tensor
+    positions: Tensor
 
     def __init__(self, group: Group, groups: int) -> None:
         super().__init__(*Points._fields)
@@ -50,9 +50,9 @@ class GroupKernel(Fitted):
         if self.group.component is None:
             return Points(torch.full_like(rows, -1), features / features.shape[1] ** 0.5, rows)
         own = cells.levels[:, self.group.component]
-        levels, index = torch.where(own < 0, -1 - rows, own).unique(return_inverse=True)
-        firsts = torch.zeros_like(levels).scatter_reduce(0, index, rows, "amin", include_self=False)
-        return Points(levels, features[firsts], index)
+        levels, positions = torch.where(own < 0, -1 - rows, own).unique(return_inverse=True)
+        firsts = torch.zeros_like(levels).scatter_reduce(0, positions, rows, "amin", include_self=False)
+        return Points(levels, features[firsts], positions)
 
     def forward(self, a: Points, b: Points) -> Tensor:
         """[terms, a's distinct cells, b's]"""
@@ -74,6 +74,7 @@ class Process(Fitted):
     """Maps cells to the posterior mean [B, outputs]: their kernel with the stored rows, times `coefficients`."""
 
     coefficients: Tensor
+    groups: Any
 
     def __init__(self, layout: Sequence[Group]) -> None:
         super().__init__("coefficients")
@@ -87,7 +88,7 @@ class Process(Fitted):
 
     def store(self, cells: Cells) -> None:
         for group in self.groups:
-            group.levels, group.features, group.index = group.points(cells)
+            group.levels, group.features, group.positions = group.points(cells)
 
     def kernel(self, cells: Cells) -> Tensor:
         """[B, stored rows]"""
@@ -97,9 +98,9 @@ class Process(Fitted):
         ):
             product = self.log_sizes.exp()[:, None, None]
             for group in self.groups:
-                own, stored = group.points(block), Points(group.levels, group.features, group.index)
-                product = product * group(own, stored).index_select(2, stored.index).index_select(
-                    1, own.index
+                own, stored = group.points(block), Points(group.levels, group.features, group.positions)
+                product = product * group(own, stored).index_select(2, stored.positions).index_select(
+                    1, own.positions
                 )
             blocks.append(product.sum(0))
         return torch.cat(blocks)
