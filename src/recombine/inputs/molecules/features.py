@@ -52,6 +52,9 @@ _ORDER = _Slots(BOND_SLOTS[0], _named(Chem.BondType, "SINGLE DOUBLE TRIPLE AROMA
 _STEREO = _Slots(BOND_SLOTS[1], _named(Chem.BondStereo, "STEREONONE STEREOZ STEREOE STEREOCIS STEREOTRANS"))
 _BOND_QUANTITIES = (Bond.GetBondType, Bond.GetStereo, Bond.GetIsConjugated)
 _MORGAN = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=FINGERPRINT_BITS)
+# Not one of a pair, as in a nitro group.
+_LONE_CHARGE = Chem.MolFromSmarts("[!+0;!$([+]~[-]);!$([-]~[+])]")
+_CARBON = Chem.MolFromSmarts("[#6]")
 _DIGITS = bytes.maketrans(b"01", b"\0\1")
 
 
@@ -96,6 +99,27 @@ def standardized(molecule: Mol) -> bytes:
         return b""
     # Of a metal complex, only the metal would be left.
     return Chem.MolToSmiles(molecule).encode() * any(a.GetAtomicNum() == 6 for a in molecule.GetAtoms())
+
+
+def parent(molecule: Mol) -> bytes:
+    """The identity without salts and charges, or nothing where there are none. Far cheaper than `standardized`."""
+    several = len(Chem.GetMolFrags(molecule)) > 1
+    if not (several or molecule.HasSubstructMatch(_LONE_CHARGE)):
+        return b""
+    largest, uncharger = _parent_tools()
+    try:
+        if several:
+            molecule = largest.choose(_salts().StripMol(molecule, dontRemoveEverything=True))
+        return identity(uncharger.uncharge(molecule)) * molecule.HasSubstructMatch(_CARBON)
+    except (ValueError, RuntimeError):  # its valences are unusual
+        return b""
+
+
+@cache
+def _parent_tools() -> tuple[Any, Any]:
+    from rdkit.Chem.MolStandardize import rdMolStandardize
+
+    return rdMolStandardize.LargestFragmentChooser(preferOrganic=True), rdMolStandardize.Uncharger()
 
 
 @cache
@@ -165,7 +189,18 @@ def _function(feature: str) -> Callable[[Mol], bytes]:
 
         count = getattr(Fragments, feature, None) or getattr(rdMolDescriptors, f"Calc{feature}")
         return lambda molecule: bytes([count(molecule) > 0])
-    functions = (atoms, bonds, lenient, identity, standardized, scaffold, fingerprint, keys, descriptors)
+    functions = (
+        atoms,
+        bonds,
+        lenient,
+        identity,
+        parent,
+        standardized,
+        scaffold,
+        fingerprint,
+        keys,
+        descriptors,
+    )
     return {function.__name__: function for function in functions}[feature]
 
 

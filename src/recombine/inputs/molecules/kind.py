@@ -87,7 +87,7 @@ class Molecules(InputKind):
                 "rule", "scaffold"
             )
             needed = needed_by(ESTIMATORS[model].preparation({}))
-            store.prepare("identity", "fingerprint", *needed, *["scaffold"] * by_scaffold)
+            store.prepare("identity", "parent", "fingerprint", *needed, *["scaffold"] * by_scaffold)
 
     def readable(self, source: Source, settings: DataSettings) -> NDArray[np.bool_]:
         return readable_rows(source, settings.strict)

@@ -23,6 +23,7 @@ _ITEMS = {
     "atoms": ATOM,
     "bonds": BOND,
     "identity": np.dtype("<i8"),
+    "parent": np.dtype("<i8"),
     "scaffold": np.dtype("<i8"),
     "standardized": np.dtype(np.uint8),
     "fingerprint": np.dtype(("<u2", 2)),

@@ -56,7 +56,7 @@ def readable_rows(source: Source, strict: bool) -> NDArray[np.bool_]:
         return readable
     if _looks_like(store.texts) != _VECTORS:
         _refuse_overlong(source.name, store)
-    store.prepare("identity")  # `unusual_rows` needs it, and one pass finds both
+    store.prepare("identity", "parent")  # the checks for repeats and leaks need these, and one pass finds all
     problems = store.problems(np.arange(len(store)))
     if len(problems) * 2 > len(store) and (looks := _looks_like(store.texts.iloc[list(problems)])):
         raise InputError(

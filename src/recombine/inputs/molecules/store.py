@@ -78,15 +78,10 @@ class MoleculeStore(Store):
 
     @cached_property
     def _parents(self) -> NDArray[np.int64]:
-        """Each row's identity without its salts and charges. The few rows that can have any are standardized."""
-        identities = self.identities(np.arange(len(self)))
-        salts = np.flatnonzero(self.texts.str.contains(r"\.|[+-]\d*\]") & ~self.texts.str.contains(">"))
-        if len(salts):
-            found = MoleculeStore(self.texts.iloc[salts], self.cache).packed("standardized")
-            parents = MoleculeStore([found[at].tobytes().decode() for at in range(len(salts))], self.cache)
-            known = np.flatnonzero(parents.packed("identity").counts(np.arange(len(salts))))
-            identities[salts[known]] = parents.identities(known)
-        return identities
+        """Each row's identity without its salts and charges."""
+        self.prepare("identity", "parent")
+        rows, parents = np.arange(len(self)), self.packed("parent")
+        return np.where(parents.counts(rows) > 0, parents.single(rows), self.identities(rows))
 
     def problems(self, rows: Rows) -> dict[int, str]:
         unreadable = rows[self.packed("lenient").counts(rows) == 0]
