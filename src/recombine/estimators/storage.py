@@ -19,7 +19,7 @@ MEMORY = "neighbours."
 
 
 def save_model(folder: Path, model: Any, spec: ModelSpec, memory: dict[str, NDArray]) -> None:
-    remembered = {MEMORY + name: torch.from_numpy(array) for name, array in memory.items()}
+    remembered = {MEMORY + name: torch.tensor(array) for name, array in memory.items()}
     with atomic(folder / "model.safetensors", durable=True) as draft:
         draft.write_bytes(save(weights_of(model) | remembered))
     write_json(folder / "model.json", spec.to_json())

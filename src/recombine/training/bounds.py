@@ -1,4 +1,4 @@
-"""Learning from labels that are only bounds (Tobin 1958), by the EM steps of Schmee and Hahn (1979)."""
+"""Values to stand in for labels that are only bounds: the EM step of Schmee and Hahn (1979)."""
 
 import torch
 from torch import Tensor

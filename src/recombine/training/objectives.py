@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from recombine.core import Rows
 from recombine.models.network import Network
 from recombine.training.batches import send
-from recombine.training.bounds import expected_labels
 from recombine.training.context import TrainContext
 from recombine.training.cooccurrence import attributes_of
 from recombine.training.losses import CombinationLoss, ConditionalLoss
@@ -57,9 +56,9 @@ def interaction(student: Network, context: TrainContext, head_only: bool = False
             z = student.squeeze(streams)
         outputs, truth = student.heads(z), labels[on_device]
         if bounds is not None:
-            truth = expected_labels(
-                truth, bounds[on_device], outputs.detach()[:, student.outputs.columns].float()
-            )
+            # Only the wrong side of a bound costs anything, as in chemprop's bounded loss.
+            answers = outputs.detach()[:, student.outputs.columns].float()
+            truth = torch.where(bounds[on_device] * (answers - truth) > 0, answers, truth)
         total = cost(outputs, truth, on_device)
         if student.auxiliary and settings.aux_loss and not head_only:
             total = total + settings.aux_loss * cost(student.auxiliary(streams.private), truth, on_device)
