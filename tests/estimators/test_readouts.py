@@ -11,6 +11,7 @@ from recombine.estimators.readouts.folds import inner_folds
 from recombine.estimators.readouts.gaussian import additive_gaussian
 from recombine.estimators.readouts.mirror import UNPAIRED, pairing
 from recombine.estimators.readouts.stacking import calibrating_scale, weigh_classifiers
+from recombine.jobs.resolve import Resolver
 from recombine.models.prior import TrainingPrior
 from recombine.training.cooccurrence import Attributes
 
@@ -80,6 +81,25 @@ def test_numbers_and_yes_or_no_with_blanks_survive_a_refit(vectors, tmp_path, mo
     assert np.abs(predicted["pred_weight"] - table["weight"]).mean() < 0.1
     assert ((predicted["pred_heavy"] > 0.5) == table["heavy"]).mean() > 0.93
     assert predicted["pred_heavy"].mean() == pytest.approx(table["heavy"].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("target", ["weight", "bright"])
+def test_images_need_no_factors(dots, tmp_path, target):
+    run = recombine.train(dots, targets=[target], rule="random", page=False, out=tmp_path)
+    assert run.metrics["test"]["r2" if target == "weight" else "roc_auc"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("given", "model"),
+    [
+        ({}, "adaptive"),
+        ({"edition": 1}, "factored"),
+        ({"steps": 5}, "factored"),
+        ({"steps": 5, "encoder": "a/b"}, "adaptive"),
+    ],
+)
+def test_older_runs_and_settings_of_a_network_keep_the_factored_default(dots, given, model):
+    assert Resolver()({"data": str(dots), "factors": ["colour", "line"]} | given)[1].model == model
 
 
 def test_a_level_that_training_lacks_is_never_named(vectors, tmp_path):

@@ -68,7 +68,9 @@ class Adaptive(Readouts):
                 scores["factored"] = math.prod(1 - trial["view_errors"][name][views[name]] for name in views)
         if scores.get("factored", 0) < NARROW_VIEWS_SUFFICE:
             readouts = super().fit(_named(spec, "readouts"), data, settings, folder, None)
-            scores["readouts"] = readouts.details.get("held_out_exact_match", 1.0)
+            if "held_out_exact_match" not in readouts.details:  # all targets are numbers
+                return readouts, scores
+            scores["readouts"] = readouts.details["held_out_exact_match"]
             affordable = spec.kind.spatial and spec.preparation["side"] <= BACKBONE_SIDE
             wanted = scores["readouts"] < READOUTS_SUFFICE and len(data.labelled) >= BACKBONE_ROWS
             if fold and affordable and wanted and "whole" in views.values():

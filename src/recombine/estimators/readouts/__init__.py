@@ -151,7 +151,8 @@ class Readouts(FrozenViews):
         settings: FitSettings,
         device: torch.device,
     ) -> Selection:
-        if isinstance(images := data.train.inputs, Images) and len(sample.attributes.sizes) > 1:
+        combines = sample.attributes.positions and len(sample.attributes.sizes) > 1
+        if combines and isinstance(images := data.train.inputs, Images):
 
             def mirror(keys: Iterable[str], at: Rows) -> dict[str, Tensor]:
                 readers = read_views(
@@ -233,7 +234,7 @@ def _fitted_rows(data: TrainingData, seed: int) -> Rows:
 
 def _components(model: ViewReadouts, loader: BatchLoader) -> Iterator[Tensor]:
     """What `embed` gives, in blocks, but through the cache."""
-    readers = read_views(model.sources, loader.inputs, np.arange(len(loader)), loader.device)
+    readers = read_views(dict(model.sources), loader.inputs, np.arange(len(loader)), loader.device)
     device = model.head.weight.device
     for block in loader.blocks():
         yield model.project({name: readers[name](block).to(device) for name in model.projections})

@@ -53,11 +53,16 @@ def cues(pixels: Tensor, border: Tensor) -> Tensor:
     contrast = _contrast(pixels, border)
     padded = functional.pad(pixels, (0, 1, 0, 1), mode="replicate")
     steps = (padded[:, :, 1:, :-1] - pixels, padded[:, :, :-1, 1:] - pixels)
-    edges = [(step.square().mean(1) + 1e-8).sqrt() for step in steps]
+    edges = [soft_root(step.square().mean(1)) for step in steps]
     relative = contrast / (contrast.amax((1, 2), keepdim=True) + 0.01)
     # Stacked last and turned, which is the channels-last layout.
     maps = [relative, contrast / (contrast + 0.1), *(edge / (edge + 0.05) for edge in edges)]
     return torch.stack(maps, -1).permute(0, 3, 1, 2)
+
+
+def soft_root(squares: Tensor) -> Tensor:
+    """The root of `squares + 1e-8`, spelt so because ONNX's optimizer takes so small a term for zero."""
+    return (squares * 1e4 + 1e-4).sqrt() / 100
 
 
 def resample(images: Tensor, xs: Tensor, ys: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from recombine.models.factored.locating import Locator, Sighting, cues, pixel_centres, resize
+from recombine.models.factored.locating import Locator, Sighting, cues, pixel_centres, resize, soft_root
 from recombine.models.factored.views import crop
 
 SIDE = 64
@@ -71,7 +71,7 @@ def edge_histograms(images: Tensor) -> Tensor:
     """Oriented gradients in a grid of cells (Dalal and Triggs 2005)."""
     grey = functional.pad(images.mean(1, keepdim=True), (1, 1, 1, 1), mode="replicate")
     across, down = grey[..., 1:-1, 2:] - grey[..., 1:-1, :-2], grey[..., 2:, 1:-1] - grey[..., :-2, 1:-1]
-    strength = (across**2 + down**2 + 1e-8).sqrt()
+    strength = soft_root(across**2 + down**2)
     angles = math.pi * pixel_centres(EDGE_DIRECTIONS, images)[:, None, None] + math.pi / EDGE_DIRECTIONS
     agreement = ((across * angles.cos() + down * angles.sin()) / strength).relu()
     return resize(agreement.square().square() * strength, EDGE_CELLS, EDGE_CELLS).flatten(1).sqrt()
