@@ -26,7 +26,7 @@ def test_the_notebook_goes_from_a_frame_to_predictions(tmp_path):
         if "data" in output
     ]
     _, split, study, run, predictions = shown
-    assert "Hard in colour" in split and "does best" in study.replace("ties with", "does best")
+    assert "Hard in colour" in split and "on unseen combinations" in study
     assert "exact_match" in run and "pred_colour" in predictions
 
 

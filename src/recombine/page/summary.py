@@ -44,7 +44,7 @@ class Summary:
         who = f"{leaders[0]} has" if len(leaders) == 1 else f"{' and '.join(leaders[:3])} each have"
         clear = sum(each.ranked[0].name in leaders and not wording.too_close(each) for each in contests)
         splits = f"{wins.iloc[0]:,} of {wording.counted(len(contests), 'split')}"
-        doubt = f", though by a clear margin on {clear or 'none'}" * (clear < wins[leaders].sum())
+        doubt = f", though by a clear margin on {clear or 'none'}" if clear < wins[leaders].sum() else ""
         return f"{who} the best test score on {splits}{doubt}."
 
     def __str__(self) -> str:

@@ -68,7 +68,7 @@ def duration(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def measure_name(measure: str) -> str:

@@ -9,7 +9,7 @@ from tests.components import ACIDS, screen
 
 
 def read(frame, **given):
-    return load({"targets": "yield"} | given, frame, trains=True)
+    return load({"targets": "yield"} | given, frame, training={})
 
 
 def features(dataset, rows=None):

@@ -96,9 +96,10 @@ def test_the_smiles_column_is_found_by_name_or_spelling(columns, found):
     assert find_smiles_columns(pd.DataFrame(columns)) == [found] * bool(found)
 
 
-def test_two_columns_of_smiles_need_a_choice():
-    with pytest.raises(InputError, match=r"solute, solvent.*--input"):
-        load({}, pd.DataFrame({"solute": ["CCO"], "solvent": ["CC(C)=O"]}))
+def test_two_columns_of_smiles_are_both_inputs_unless_one_is_chosen():
+    frame = pd.DataFrame({"solute": ["CCO", "CCN"], "solvent": ["CC(C)=O", "CCCl"], "energy": [0.1, 0.7]})
+    assert load({"targets": "energy"}, frame)[1]["inputs"] == ["solute", "solvent"]
+    assert not load({"targets": "energy", "input": "solute"}, frame)[1].get("inputs")
 
 
 def test_substructures_and_smarts_become_factors():

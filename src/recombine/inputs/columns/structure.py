@@ -60,7 +60,7 @@ def fit_blocks(molecules: list[Described]) -> dict[str, Any]:
         "blocks": [],
     }
     for name, values in _raw(molecules, found).items():
-        kept = np.flatnonzero(np.nanstd(values, axis=0) > 1e-4)
+        kept = np.flatnonzero(np.ma.masked_invalid(values).std(0).filled(0) > 1e-4)
         if len(kept):
             centre, deviation = np.nanmean(values[:, kept], axis=0), np.nanstd(values[:, kept], axis=0)
             # Measures count alike. Among bits, a rare one says little of how two molecules compare.
