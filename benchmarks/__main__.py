@@ -9,9 +9,10 @@ import platform
 import statistics
 import tempfile
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from benchmarks import commands, scale, steps
+from benchmarks import commands, encoding, scale, steps
 from benchmarks.sides import Sides
 
 
@@ -22,6 +23,9 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="auto", help="ours; the baselines keep PyTorch's float32")
     parser.add_argument("--chemprop", metavar="PROGRAM", help="the chemprop command, to time its predict")
+    parser.add_argument(
+        "--before", type=Path, help="a checkout of an earlier release, to time train and the demo"
+    )
     options = parser.parse_args()
 
     def wanted(name):
@@ -34,7 +38,9 @@ def main():
         rate = _matrix_rate(sides, options)
         print("| Work | Ours, s | Baseline, s | Ratio (range) | Of the matrix rate | Our profile |")
         print("|---|---:|---:|---:|---:|---|")
-        for name, trials, *setups in [*steps.lines(options), *commands.lines(options)]:
+        for name, trials, *setups in chain(
+            steps.lines(options), encoding.lines(options), commands.lines(options)
+        ):
             if wanted(name):
                 seconds, flops = sides.race(setups, trials)
                 # On a GPU, the processor's time in an operation says nothing of the operation's own.

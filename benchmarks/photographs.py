@@ -39,6 +39,7 @@ SETS = {
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
     "probe": {"model": "probe"},
+    "float32": {"precision": "float32"},
     "no-encoder": {"encoder": "none"},
 }
 # What an ablation replaces in recombine.estimators.readouts, and by what.

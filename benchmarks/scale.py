@@ -23,6 +23,7 @@ GCN = ["--targets", "HIV_active", "--backbone", "gcn"]
 
 def lines(options):
     yield "growth, images", partial(images, options.scratch)
+    yield "growth, photographs", partial(photographs, options.data.resolve() / "images/pacs", options.scratch)
     yield "growth, molecules", partial(molecules, options.data / "molecules/HIV.csv", options.scratch)
     yield "memory of predict", partial(predicting, options.data / "molecules/HIV.csv", options.scratch)
     yield "memory of MPI3D", partial(mpi3d, options.scratch)
@@ -55,6 +56,16 @@ def images(scratch):
         + watch("train", "sprites", "--max-rows", rows, *flags, "--out", scratch / f"i{rows}")
         for rows in (46_000, 460_000)
     )
+
+
+def photographs(folder, scratch):
+    """Decoding, encoding, the default model and the page."""
+    table, found = pd.read_csv(folder / "labels.csv"), []
+    table.iloc[:, 0] = [str(folder / name) for name in table.iloc[:, 0]]
+    for rows in (len(table) // 10, len(table)):
+        table.sample(rows, random_state=0).to_csv(sample := scratch / f"photos{rows}.csv", index=False)
+        found.append(f"{rows:,} rows: " + watch("train", sample, "--out", scratch / f"photos{rows}"))
+    return "; ".join(found)
 
 
 def auditing(scratch):

@@ -13,6 +13,7 @@ from safetensors import safe_open
 
 import recombine
 from recombine import InputError
+from recombine.estimators.readouts import features
 from recombine.estimators.readouts.features import FeatureCache
 from recombine.models.frozen.encoder import Encoder, input_size
 from recombine.models.frozen.pretrained import DEFAULT_ENCODER, choose_encoder
@@ -21,7 +22,8 @@ from recombine.models.frozen.pretrained import DEFAULT_ENCODER, choose_encoder
 @pytest.fixture(scope="module")
 def encoded(stripes, save_encoder, tmp_path_factory):
     encoder = save_encoder()
-    return recombine.train(**stripes, encoder=encoder, out=tmp_path_factory.mktemp("run")), encoder
+    out = tmp_path_factory.mktemp("run")
+    return recombine.train(**stripes, encoder=encoder, precision="float32", out=out), encoder
 
 
 def test_the_default_names_unseen_combinations_and_records_its_encoder(encoded):
@@ -50,8 +52,29 @@ def test_predict_embed_and_export_agree(encoded, stripes, tmp_path):
 
 def test_another_split_and_model_reuse_the_features(encoded, stripes, tmp_path, monkeypatch):
     monkeypatch.setattr(Encoder, "forward", lambda *_: pytest.fail("computed again"))
-    run = recombine.train(**stripes, encoder=encoded[1], model="probe", rule="random", out=tmp_path)
+    settings = {"encoder": encoded[1], "precision": "float32", "model": "probe", "rule": "random"}
+    run = recombine.train(**stripes, **settings, out=tmp_path)
     assert run.metrics["details"]["views"] == {"colour": "layer 2", "direction": "layer 2"}
+
+
+def test_bfloat16_has_features_of_its_own_and_its_run_predicts_alike_without_it(
+    encoded, stripes, tmp_path, monkeypatch
+):
+    precisions, forward = [], Encoder.forward
+    monkeypatch.setattr(
+        Encoder,
+        "forward",
+        lambda *given: precisions.append(torch.is_autocast_enabled("cpu")) or forward(*given),
+    )
+    monkeypatch.setattr(features, "gains_by_bfloat16", lambda device: True)
+    run = recombine.train(**stripes, encoder=encoded[1], precision="bfloat16", device="cpu", out=tmp_path)
+    assert set(precisions) == {True}
+    assert run.metrics["test"]["exact_match"] > 0.9
+
+    monkeypatch.setattr(features, "gains_by_bfloat16", lambda device: False)
+    predicted = recombine.predict(run, [stripes["data"].parent / f"{row}.png" for row in (0, 40, 95)])
+    assert precisions[-1] is False
+    assert predicted["pred_colour"].tolist() == ["red", "green", "yellow"]
 
 
 def test_a_changed_or_missing_encoder_is_named(stripes, save_encoder, tmp_path):

@@ -122,7 +122,15 @@ def test_a_saved_run_predicts_and_scores_the_same_in_a_new_process(tiny, dots, t
         [sys.executable, "-m", "recombine", "predict", tmp_path / "bare", dots, "--out", out], check=True
     )
     predicted = pd.read_csv(out)
-    ours = ["pred_colour", "confidence_colour", "pred_bright", "pred_weight", "low_weight", "high_weight", "novelty"]
+    ours = [
+        "pred_colour",
+        "confidence_colour",
+        "pred_bright",
+        "pred_weight",
+        "low_weight",
+        "high_weight",
+        "novelty",
+    ]
     assert list(predicted) == ["row", *pd.read_csv(dots), *ours, "outside", "error"]
     assert np.allclose(predicted["pred_weight"], recombine.predict(run, dots)["pred_weight"], rtol=1e-12)
     scores = recombine.score(dots, split=run.folder / "split.csv", predictions=out)

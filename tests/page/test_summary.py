@@ -39,6 +39,13 @@ def test_a_tie_names_no_winner():
     )
 
 
+def test_over_several_splits_the_answer_counts_the_wins_and_the_clear_ones():
+    close = runs([0.10, 0.14, 0.11], model="ain", c=2)
+    assert summary_of(MONOLITHIC, AIN, runs([0.10, 0.12, 0.11], c=2), close).answer == (
+        "ain has the best test score on 2 of 2 splits, though by a clear margin on 1."
+    )
+
+
 def test_every_format_gives_verdicts_costs_seeds_and_the_selection_rule():
     summary = summary_of(MONOLITHIC, AIN, SEPARATE)
     for text in (str(summary), summary.markdown(), summary.latex()):

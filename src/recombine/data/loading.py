@@ -75,9 +75,11 @@ def load(
     labelled, bounds = _targets(frame, factors, settings, notes, first_edition)
     targets = [target for target, _ in labelled]
     labels = np.column_stack([values for _, values in labelled] or [np.empty((len(usable), 0))])
-    notes += kind.notes(source.store, labels, readable) + unread_inputs(source, settings, by)
+    unread = unread_inputs(source, settings, by)
+    notes += kind.notes(source.store, labels, readable) + unread
     if (
-        any(target.kind == "number" for target in targets)
+        not unread  # or the rows would differ by design, and be no replicates
+        and any(target.kind == "number" for target in targets)
         and (same := kind.replicates(source.store)) is not None
     ):
         notes += replicate_notes(
@@ -146,7 +148,7 @@ def _with_roles(source: Source, settings: DataSettings, by: str | None, guess: G
                 fix = f"Name them with --factors; the columns are {listed(frame.columns) or 'none'}."
             raise InputError(f"Found no attributes in {source.name}. {fix}")
     if not settings.task:
-        targets = targets or factors
+        targets = targets or [name for name in factors if name not in (settings.inputs or [])]
     return settings.model_copy(update={"factors": factors, "targets": targets})
 
 

@@ -38,8 +38,10 @@ class Runtime:
             torch.set_num_threads(settings.threads)
         _keep_freed_memory()
         device = choose_device(settings.device)
+        # oneDNN builds a bfloat16 kernel for each new shape, and every batch of molecules has its own.
+        steady = device.type != "cpu" or settings.backbone not in GRAPH_BACKBONES
         bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and _gains_by_bfloat16(device, settings.backbone)
+            settings.precision == "auto" and steady and gains_by_bfloat16(device)
         )
         # Channels-last is faster, but the user's own code may rely on PyTorch's default layout.
         return cls(
@@ -118,11 +120,10 @@ def _skip_pixels(down: int, across: int, conv: nn.Module, inputs: tuple[torch.Te
     return inputs[0][..., ::down, ::across]
 
 
-def _gains_by_bfloat16(device: torch.device, backbone: str) -> bool:
+def gains_by_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    # oneDNN builds a bfloat16 kernel for each new shape, and every batch of molecules has its own.
-    if device.type != "cpu" or backbone in GRAPH_BACKBONES:
+    if device.type != "cpu":
         return False
     processor: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     # Intel's AVX-512 BF16 multiplies at half the rate of float32; only its AMX is faster.

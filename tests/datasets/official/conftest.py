@@ -7,5 +7,7 @@ def kept(tmp_path, monkeypatch):
     folder = tmp_path / "cache"
     monkeypatch.setenv("RECOMBINE_CACHE", str(folder))
     return lambda: sorted(
-        path.name for path in folder.rglob("*") if path.is_file() and not path.name.endswith((".lock", ".sizes.json"))
+        path.name
+        for path in folder.rglob("*")
+        if path.is_file() and not path.name.endswith((".lock", ".sizes.json"))
     )

@@ -103,6 +103,11 @@ def test_inputs_that_make_no_sense_are_refused(given, message):
         read(screen().assign(well=[f"w{i}" for i in range(144)], heat=["rt", "40", "60"] * 48), **given)
 
 
+def test_inputs_are_never_taken_for_targets():
+    frame = screen().assign(purity=np.linspace(0.5, 1, 144))
+    assert not load({"inputs": "acid,amine,base"}, frame, training={})[0].targets
+
+
 def test_reactions_are_cut_into_components_in_whatever_order_they_are_written():
     frame, rng = screen(), np.random.default_rng(0)
     sides = [".".join(rng.permutation(pair)) for pair in zip(frame.acid, frame.amine, strict=True)]

@@ -72,7 +72,9 @@ class FrozenViews(Estimator):
             return {"vector": VectorViews(form["mean"], form["scale"])}
         sources: dict[str, nn.Module] = {PIXELS: PixelViews()}
         if record := spec.state["encoder"]:
-            sources[record["sha256"][:16]] = Encoder(record, *image_size(form))
+            bfloat16 = spec.state.get("bfloat16", False)
+            key = record["sha256"][:16] + "-bfloat16" * bfloat16
+            sources[key] = Encoder(record, *image_size(form), bfloat16)
         return sources
 
     def build(self, spec: ModelSpec) -> ViewReadouts:
@@ -86,8 +88,8 @@ class FrozenViews(Estimator):
         folder: Path | None,
         start: Weights | None,
     ) -> Outcome:
-        wall, cpu, device = monotonic(), process_time(), Runtime.choose(settings).device
-        spec, outputs = _with_encoder(spec), spec.outputs()
+        wall, cpu, runtime = monotonic(), process_time(), Runtime.choose(settings)
+        spec, outputs, device = _with_encoder(spec, runtime.bfloat16), spec.outputs(), runtime.device
         sources = {key: source.to(device) for key, source in self.sources(spec).items()}
         rows = _fitted_rows(data, settings.seed)
         readers = self.chosen(read_views(sources, data.train.inputs, rows, device))
@@ -218,10 +220,9 @@ class Probe(FrozenViews):
         return Selection(heads[best], None, {"views": {t.name: name for t in data.targets}, "penalty": best})
 
 
-def _with_encoder(spec: ModelSpec) -> ModelSpec:
-    return replace(
-        spec, state={"encoder": choose_encoder(spec.settings.encoder) if spec.kind.spatial else None}
-    )
+def _with_encoder(spec: ModelSpec, bfloat16: bool = False) -> ModelSpec:
+    encoder = choose_encoder(spec.settings.encoder) if spec.kind.spatial else None
+    return replace(spec, state={"encoder": encoder, "bfloat16": bfloat16})
 
 
 def _fitted_rows(data: TrainingData, seed: int) -> Rows:

@@ -16,6 +16,7 @@ from recombine.inputs.images.store import Images
 from recombine.models.frozen.views import look
 from recombine.training.batches import INFERENCE_BATCH, send_batch
 from recombine.training.monitor import Monitor
+from recombine.training.runtime import Runtime, gains_by_bfloat16
 
 # Raise this when a view's definition changes.
 VERSION = 1
@@ -43,7 +44,8 @@ def read_views(
 @torch.no_grad()
 def _compute(source: nn.Module, inputs: Inputs, device: torch.device, positions: Rows) -> NDArray:
     """A record for each row, with a field for each view."""
-    views = look(source, inputs.ready(send_batch(inputs.take(positions), device)))
+    with Runtime(device, getattr(source, "bfloat16", False) and gains_by_bfloat16(device)).autocast():
+        views = look(source, inputs.ready(send_batch(inputs.take(positions), device)))
     fields = np.dtype([(name, "<f4", view.shape[1:]) for name, view in views.items()])
     return torch.cat(list(views.values()), 1).cpu().contiguous().numpy().view(fields)[:, 0]
 

@@ -23,13 +23,17 @@ PIXELS_A_PATCH, FEWEST_PATCHES, MOST_PATCHES = 10, 6, 12
 
 
 class Encoder(StoredElsewhere):
-    """Images [B, C, H, W] in 0..1 to pooled features [B, D] after each quarter of the network, by name."""
+    """Images [B, C, H, W] in 0..1 to pooled features [B, D] after each quarter of the network, by name.
+
+    `bfloat16` allows its features to be computed so, on a device where that is faster.
+    """
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, record: EncoderRecord, height: int, width: int) -> None:
+    def __init__(self, record: EncoderRecord, height: int, width: int, bfloat16: bool = False) -> None:
         super().__init__()
+        self.bfloat16 = bfloat16
         folder = recorded_folder(record)
         self.network = _load(folder, record["name"]).eval().requires_grad_(False)
         self.patch = getattr(self.network.config, "patch_size", CONVOLUTIONAL_PATCH)
@@ -46,7 +50,7 @@ class Encoder(StoredElsewhere):
         pixels = (resize(images, *self.size).expand(-1, 3, -1, -1) - self.mean) / self.deviation
         states = self.network(pixel_values=pixels, **self.options).hidden_states
         layers = sorted({math.ceil((len(states) - 1) * depth / DEPTHS) for depth in range(1, DEPTHS + 1)})
-        return {f"layer {layer}": _pooled(states[layer]) for layer in layers}
+        return {f"layer {layer}": _pooled(states[layer].float()) for layer in layers}
 
 
 def input_size(height: int, width: int, patch: int) -> tuple[int, int]:
