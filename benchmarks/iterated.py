@@ -15,7 +15,7 @@ import recombine
 from recombine.files import digest
 
 DSPRITES = Path(__file__).parents[2] / "shared/data/images/dsprites/dsprites_downsampled.npz"
-COMMON = {"task": "linear", "task_seed": 5, "rule": "combinations", "steps": 1800, "page": False}
+COMMON = {"task": "linear", "task_seed": 5, "rule": "combinations", "page": False}
 SMALL = {"image_size": 32, "width": 16}
 SPRITES = {
     "data": str(DSPRITES.resolve()),

@@ -139,6 +139,10 @@ class InputKind:
         """A run's length, from the batches in an epoch."""
         return min(max(6 * batches, 600), 20_000)
 
+    def fewest_steps(self, dataset: Dataset, edition: int) -> int:
+        """A floor under that length, for targets that need one."""
+        return 0
+
     def rivals(self, dataset: Dataset, given: Given) -> list[dict[str, Any]]:
         """What `compare` trains unless it is told. With one target, separate and ain are the monolithic wiring."""
         return [

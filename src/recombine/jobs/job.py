@@ -122,7 +122,8 @@ def settle(dataset: Dataset, settings: Settings) -> tuple[Split, Settings]:
     split = _with_validation_rows(make_split(dataset, settings), dataset, settings)
     if not (settings.epochs or settings.steps or settings.interaction_epochs):
         batches = batches_per_epoch(split.counts["train"], settings.batch_size)
-        settings = settings.model_copy(update={"steps": dataset.kind.default_steps(batches)})
+        steps = max(dataset.kind.default_steps(batches), dataset.kind.fewest_steps(dataset, settings.edition))
+        settings = settings.model_copy(update={"steps": steps})
     return split, settings
 
 

@@ -79,10 +79,12 @@ class IteratedSimplicial(Iterated):
 
     def teach(self, teacher: Network, settings: FitSettings, batch: Any) -> Tensor:
         """Probabilities [B, groups, values]."""
-        return (teacher.logits(batch) / settings.teacher_temperature).softmax(-1)
+        return (_logits(teacher, settings, batch) / settings.teacher_temperature).softmax(-1)
 
     def imitation_loss(self, student: Network, settings: FitSettings, batch: Any, taught: Tensor) -> Tensor:
-        return group_cross_entropy(student.logits(batch), draw_labels(taught, settings.imitation_labels))
+        return group_cross_entropy(
+            _logits(student, settings, batch), draw_labels(taught, settings.imitation_labels)
+        )
 
     def observers(
         self, phase: Phase, student: Network, teach: Callable, generations: Generations
@@ -93,13 +95,19 @@ class IteratedSimplicial(Iterated):
         def observe(progress: float) -> None:
             if "taught" not in trace:
                 trace["taught"] = loader.map(teach, rows).cpu().half()
-            trace["learned"] = loader.map(student.eval().logits, rows).softmax(-1).cpu().half()
+            logits = partial(_logits, student.eval(), generations.context.settings)
+            trace["learned"] = loader.map(logits, rows).softmax(-1).cpu().half()
             chosen = trace["learned"].gather(-1, trace["taught"].argmax(-1, keepdim=True)).squeeze(-1)
             for name, now in (("curves", chosen[None]), ("moments", torch.tensor([progress]))):
                 trace[name] = torch.cat([trace[name], now]) if name in trace else now
 
         steps = [round(phase.steps * (k / TRACED_MOMENTS) ** 2) for k in range(TRACED_MOMENTS + 1)]
         return {step: partial(observe, step / phase.steps) for step in steps if phase.generation == 2}
+
+
+def _logits(network: Network, settings: FitSettings, batch: Any) -> Tensor:
+    """Before the norm, nothing has trained the logits' offsets and scales, so their labels are not the task's code."""
+    return network.logits(batch, normed=bool(settings.imitate_norm))
 
 
 class Teacher:

@@ -11,7 +11,7 @@ class SEM(nn.Module):
         groups: The number of softmaxes (m).
         values: The size of each (v).
         temperature: Theirs (tau).
-        norm: Batch-normalize the logits for the task. Imitation reads them before the norm.
+        norm: Batch-normalize the logits before the softmax.
 
     Example:
         nn.Sequential(backbone, SEM(128, groups=4, values=10), nn.Linear(40, 1))
@@ -25,13 +25,13 @@ class SEM(nn.Module):
         self.project = nn.Linear(features, groups * values)
         self.norm = nn.BatchNorm1d(groups * values) if norm else nn.Identity()
 
-    def logits(self, x: Tensor) -> Tensor:
-        """[B, groups, values], at the layer's temperature."""
-        return self.project(x).unflatten(1, self.shape) / self.temperature
+    def logits(self, x: Tensor, normed: bool = False) -> Tensor:
+        """[B, groups, values], at the layer's temperature: before the norm, or after it."""
+        logits = self.project(x)
+        return (self.norm(logits) if normed else logits).unflatten(1, self.shape) / self.temperature
 
     def forward(self, x: Tensor) -> Tensor:
-        logits = self.norm(self.project(x)).unflatten(1, self.shape) / self.temperature
-        return logits.softmax(-1).flatten(1)
+        return self.logits(x, normed=True).softmax(-1).flatten(1)
 
 
 class Gaussian(nn.Module):

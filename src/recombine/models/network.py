@@ -59,10 +59,10 @@ class Network(nn.Module):
         first = self.bottlenecks[0]
         return z.unflatten(1, (-1, first.shape[1])) if isinstance(first, SEM) else z
 
-    def logits(self, batch: Any) -> Tensor:
+    def logits(self, batch: Any, normed: bool = False) -> Tensor:
         """The logits of every stream's SEM, [B, groups, values]."""
         pairs = zip(self.bottlenecks, self.wiring(batch).features, strict=True)
-        return torch.cat([sem.logits(x) for sem, x in pairs if isinstance(sem, SEM)], 1).float()
+        return torch.cat([sem.logits(x, normed) for sem, x in pairs if isinstance(sem, SEM)], 1).float()
 
     def predict(self, batch: Any) -> Prediction:
         """In the user's units, on the CPU. Gradients are kept only for a batch that asks for them."""

@@ -108,6 +108,9 @@ class GenerationSettings(Group):
     imitation_labels: Literal["sample", "argmax"] = setting(
         "sample", "How labels are drawn from the teacher."
     )
+    imitate_norm: bool | None = setting(
+        None, "With --sem-norm, imitate the logits after the norm, not before."
+    )
     teacher_temperature: float = setting(1.0, "Above 1, softens the teacher before labels are drawn.", gt=0)
     unlabelled: PathText | None = setting(None, "More inputs to imitate on; they need no labels.")
     head_epochs: int = setting(0, "Epochs in which a new head trains alone, after imitation.", ge=0)

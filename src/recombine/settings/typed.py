@@ -221,6 +221,8 @@ class GenerationKeywords(TypedDict, total=False):
     """Imitation's own peak learning rate."""
     imitation_labels: Literal["sample", "argmax"] | None
     """How labels are drawn from the teacher."""
+    imitate_norm: bool | None
+    """With --sem-norm, imitate the logits after the norm, not before."""
     teacher_temperature: float | None
     """Above 1, softens the teacher before labels are drawn."""
     head_epochs: int | None

@@ -84,6 +84,11 @@ class Images(InputKind):
         usual = recipes.for_classes(given) if kinds == {"class"} else recipes.for_numbers(kinds, given)
         return usual if asks_for_steps(given) else usual | {"model": "adaptive"}
 
+    def fewest_steps(self, dataset: Dataset, edition: int) -> int:
+        return recipes.FEWEST_STEPS * (
+            edition > 1 and any(target.kind == "number" for target in dataset.targets)
+        )
+
     def preset(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         return published.preset(dataset, given)
 

@@ -11,14 +11,18 @@ NUMBERS: dict[str, Any] = {
     "backbone": "cnn4",
     "batch_size": 64,
     "lr": 2e-3,
-    "groups": 16,
+    "groups": 64,
     "sem_norm": True,
-    "generations": 3,
+    "imitate_norm": True,
+    "generations": 2,
     "imitation_share": 0.15,
     "teacher_temperature": 0.3,
 }
-# Tuned together, on cnn4 with AdamW (studies/results/sem-il-tuning.toml).
-ITERATED_RATES = {"lr": 0.03, "imitation_lr": 0.01, "weight_decay": 0.1}
+FIRST_NUMBERS: dict[str, Any] = {"groups": 16, "imitate_norm": None, "generations": 3}
+# For numbers. With fewer, a generation ends before it has learnt the task.
+FEWEST_STEPS = 1800
+# Tuned together, on cnn4 with AdamW.
+ITERATED_RATES = {"lr": 0.03, "imitation_lr": 0.01, "weight_decay": 0.3}
 NUMBER_RATES = {
     "baseline": {"lr": 0.01, "weight_decay": 1.0},
     "baseline-plus": {"lr": 0.01, "weight_decay": 1.0},
@@ -37,5 +41,10 @@ def for_classes(given: Given) -> dict[str, Any]:
 def for_numbers(kinds: Collection[str], given: Given) -> dict[str, Any]:
     """Also for targets of several `kinds`."""
     as_tuned = given.get("backbone", "cnn4") == "cnn4" and not given.keys() & {"optimizer", "lr"}
-    rates = NUMBER_RATES.get(given.get("method", "baseline"), {})
-    return NUMBERS | (rates if as_tuned and set(kinds) == {"number"} else {})
+    usual, rates = NUMBERS, NUMBER_RATES.get(given.get("method", "baseline"), {})
+    if given["edition"] == 1:
+        usual, rates = (
+            usual | FIRST_NUMBERS,
+            rates | ({"weight_decay": 0.1} if rates is ITERATED_RATES else {}),
+        )
+    return usual | (rates if as_tuned and set(kinds) == {"number"} else {})
