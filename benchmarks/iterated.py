@@ -35,7 +35,7 @@ TASKS = {
 METHODS = {
     name: {"method": name} for name in ("baseline", "baseline-plus", "sem", "il", "sem-il", "beta-vae")
 } | {
-    "tuned baseline": {"method": "baseline", "lr": 0.1, "weight_decay": 0.3},  # the best of `search`
+    "tuned baseline": {"method": "baseline", "lr": 0.03, "weight_decay": 0.3},  # the best of `search`
     "argmax": {"method": "sem-il", "imitation_labels": "argmax"},
     "given-g": {"method": "given-g"},
 }
