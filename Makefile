@@ -35,13 +35,17 @@ generated: install
 zoo: .venv-zoo/installed
 	.venv-zoo/$(SCRIPTS)/pytest tests/zoo
 
-# The tests on the oldest release of every dependency that pyproject.toml admits.
+# The tests on the oldest release of every dependency that pyproject.toml admits: with the extra onnx, and then
+# with the older torch that all else accepts.
 lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct pyproject.toml \
 		--extra onnx --extra ray --extra slurm --extra tensorboard --output-file .venv-lowest/lowest.txt
 	$(BIN)/uv pip install --quiet --python .venv-lowest --compile-bytecode --constraint .venv-lowest/lowest.txt --editable '.[dev]'
-	.venv-lowest/$(SCRIPTS)/pytest --numprocesses 2 --dist worksteal
+	.venv-lowest/$(SCRIPTS)/pytest -m onnx
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --reinstall-package torch \
+		--upgrade-package torch --requirements pyproject.toml
+	.venv-lowest/$(SCRIPTS)/pytest -m 'not onnx' --numprocesses 2 --dist worksteal
 
 wheel: install
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .

@@ -85,9 +85,9 @@ def test_the_examples_run(page, workshop, run_command):
             exec(code, names)
         else:
             for line in code.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line, comments=True)
-                status, _, error = run_command(*arguments)
-                assert (program, status) == ("recombine", 0), error
+                if words := shlex.split(line, comments=True):
+                    status, _, error = run_command(*words[1:])
+                    assert (words[0], status) == ("recombine", 0), error
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -38,6 +38,7 @@ def test_the_default_names_unseen_combinations_and_records_its_encoder(encoded):
         assert not [name for name in file.keys() if name.startswith("sources")]  # noqa: SIM118
 
 
+@pytest.mark.onnx
 def test_predict_embed_and_export_agree(encoded, stripes, tmp_path):
     run, paths = encoded[0], [stripes["data"].parent / f"{row}.png" for row in (0, 40, 95)]
     predicted = recombine.predict(run, paths)

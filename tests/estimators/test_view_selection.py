@@ -63,6 +63,7 @@ def test_each_kind_of_target_finds_its_view_and_is_right_on_unseen_combinations(
     assert read_json(run.folder / "evidence.json")["looks"]
 
 
+@pytest.mark.onnx
 def test_the_saved_and_the_exported_model_predict_alike(run, signs, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     table, predicted = pd.read_csv(signs["data"]), recombine.predict(run, signs["data"])

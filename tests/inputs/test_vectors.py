@@ -73,6 +73,7 @@ def test_features_in_any_units_are_learned_and_predicted_from_any_form(run, arra
     assert list(pd.read_csv(tmp_path / "p.csv"))[:4] == ["row", "a", "b", "pred_a"]
 
 
+@pytest.mark.onnx
 def test_the_other_commands_take_vectors(run, arrays, frame, npz, tmp_path):
     assert recombine.embed(run, npz).shape == (120, 256)
     assert {"topography", "ladder", "imitation"} <= recombine.inspect(run).keys()

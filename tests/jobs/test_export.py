@@ -11,6 +11,7 @@ from recombine.errors import InputError
 onnxruntime = pytest.importorskip("onnxruntime")
 
 
+@pytest.mark.onnx
 def test_onnxruntime_gives_the_columns_of_predict_from_raw_pixels_of_another_size(tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"colour": ["rot", "grün", "blau"] * 12, "bright": ["no"] * 18 + ["yes"] * 18})

@@ -61,7 +61,7 @@ def test_the_users_own_columns_pass_through_as_they_are(run, tmp_path):
 
 
 def test_parquet_columns_keep_their_types(run, tmp_path):
-    day = pd.Timestamp("2024-05-01")
+    day = pd.Timestamp("2024-05-01").as_unit("us")
     frame = pd.DataFrame(
         {"smiles": ["C", "N"], "n": [1, 2], "x": [0.5, None], "ok": [True, False], "at": day}
     )

@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import pytest
 import tomli_w
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recombine import InputError
@@ -41,6 +41,7 @@ VALUES = st.recursive(
 
 @settings(max_examples=400)
 @given(st.dictionaries(NAMES, VALUES, max_size=2))
+@example(values={"positive": {"data": "."}})
 def test_any_values_are_refused_clearly_or_survive_a_config_file(tmp_path_factory, values):
     path = tmp_path_factory.getbasetemp() / "config.toml"
     try:

@@ -36,7 +36,9 @@ def test_a_narrow_strided_shortcut_keeps_its_gradients_in_channels_last_layout(c
 def test_a_processor_gets_bfloat16_only_where_it_gains_or_is_told(
     instructions, settings, bfloat16, monkeypatch
 ):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(instructions.split(), True))
+    monkeypatch.setattr(
+        torch.cpu, "get_capabilities", lambda: dict.fromkeys(instructions.split(), True), raising=False
+    )
     assert Runtime.choose(FitSettings(device="cpu", **settings)).bfloat16 == bfloat16
 
 
