@@ -15,8 +15,11 @@ import recombine
 from recombine import InputError
 from recombine.estimators.readouts import features
 from recombine.estimators.readouts.features import FeatureCache
+from recombine.inputs.images.store import Images
 from recombine.models.frozen.encoder import Encoder, input_size
+from recombine.models.frozen.pixels import PixelViews
 from recombine.models.frozen.pretrained import DEFAULT_ENCODER, choose_encoder
+from recombine.training.batches import BatchLoader
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +79,14 @@ def test_bfloat16_has_features_of_its_own_and_its_run_predicts_alike_without_it(
     predicted = recombine.predict(run, [stripes["data"].parent / f"{row}.png" for row in (0, 40, 95)])
     assert precisions[-1] is False
     assert predicted["pred_colour"].tolist() == ["red", "green", "yellow"]
+
+
+def test_no_other_view_is_computed_in_bfloat16(monkeypatch):
+    monkeypatch.setattr(features, "gains_by_bfloat16", lambda device: True)
+    images = Images(np.random.default_rng(0).integers(0, 256, (4, 16, 16, 3), np.uint8), np.arange(4))
+    rows, cpu = np.arange(4), torch.device("cpu")
+    read = features.read_views({"pixels": PixelViews()}, images, rows, cpu)["texture"]
+    assert torch.allclose(read(rows), PixelViews()(BatchLoader(images, cpu)(rows))["texture"], atol=1e-5)
 
 
 def test_a_changed_or_missing_encoder_is_named(stripes, save_encoder, tmp_path):

@@ -13,6 +13,7 @@ from recombine.core import Inputs, Rows
 from recombine.errors import InputError
 from recombine.files import atomic, cache_lock
 from recombine.inputs.images.store import Images
+from recombine.models.frozen.encoder import Encoder
 from recombine.models.frozen.views import look
 from recombine.training.batches import INFERENCE_BATCH, send_batch
 from recombine.training.monitor import Monitor
@@ -44,7 +45,8 @@ def read_views(
 @torch.no_grad()
 def _compute(source: nn.Module, inputs: Inputs, device: torch.device, positions: Rows) -> NDArray:
     """A record for each row, with a field for each view."""
-    with Runtime(device, getattr(source, "bfloat16", False) and gains_by_bfloat16(device)).autocast():
+    bfloat16 = isinstance(source, Encoder) and source.allows_bfloat16 and gains_by_bfloat16(device)
+    with Runtime(device, bfloat16).autocast():
         views = look(source, inputs.ready(send_batch(inputs.take(positions), device)))
     fields = np.dtype([(name, "<f4", view.shape[1:]) for name, view in views.items()])
     return torch.cat(list(views.values()), 1).cpu().contiguous().numpy().view(fields)[:, 0]

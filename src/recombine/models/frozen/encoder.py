@@ -33,7 +33,7 @@ class Encoder(StoredElsewhere):
 
     def __init__(self, record: EncoderRecord, height: int, width: int, bfloat16: bool = False) -> None:
         super().__init__()
-        self.bfloat16 = bfloat16
+        self.allows_bfloat16 = bfloat16
         folder = recorded_folder(record)
         self.network = _load(folder, record["name"]).eval().requires_grad_(False)
         self.patch = getattr(self.network.config, "patch_size", CONVOLUTIONAL_PATCH)
