@@ -49,7 +49,7 @@ def main(molecules, *studies):
     source = read_ogb(Path(molecules))
     runs = sorted(path.parent for study in studies for path in Path(study).glob("runs/*/metrics.json"))
     table = pd.DataFrame(line for run in runs for line in probe_run(run, source)).drop_duplicates()
-    print(table.groupby(["trained on", "method"]).agg(["mean", "std", "count"]).round(3))
+    print(table.groupby(["trained on", "method"]).agg(["mean", "std", "count"]).round(3).to_string())
 
 
 if __name__ == "__main__":
