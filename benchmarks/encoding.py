@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-COUNT, SIDE, BATCH = 384, 168, 32
+COUNT, SIDE, BATCH = 128, 168, 32
 
 
 def lines(options):
