@@ -18,7 +18,6 @@ NUMBERS: dict[str, Any] = {
     "imitation_share": 0.15,
     "teacher_temperature": 0.3,
 }
-FIRST_NUMBERS: dict[str, Any] = {"groups": 16, "imitate_norm": None, "generations": 3}
 # For numbers. With fewer, a generation ends before it has learnt the task.
 FEWEST_STEPS = 1800
 # Tuned together, on cnn4 with AdamW.
@@ -32,6 +31,9 @@ NUMBER_RATES = {
     "il": ITERATED_RATES,
     "sem-il": ITERATED_RATES,
 }
+# The first edition's, which its runs continue with.
+FIRST_NUMBERS = NUMBERS | {"groups": 16, "imitate_norm": None, "generations": 3}
+FIRST_RATES = NUMBER_RATES | dict.fromkeys(("il", "sem-il"), ITERATED_RATES | {"weight_decay": 0.1})
 
 
 def for_classes(given: Given) -> dict[str, Any]:
@@ -41,10 +43,6 @@ def for_classes(given: Given) -> dict[str, Any]:
 def for_numbers(kinds: Collection[str], given: Given) -> dict[str, Any]:
     """Also for targets of several `kinds`."""
     as_tuned = given.get("backbone", "cnn4") == "cnn4" and not given.keys() & {"optimizer", "lr"}
-    usual, rates = NUMBERS, NUMBER_RATES.get(given.get("method", "baseline"), {})
-    if given["edition"] == 1:
-        usual, rates = (
-            usual | FIRST_NUMBERS,
-            rates | ({"weight_decay": 0.1} if rates is ITERATED_RATES else {}),
-        )
+    usual, by_method = (FIRST_NUMBERS, FIRST_RATES) if given["edition"] == 1 else (NUMBERS, NUMBER_RATES)
+    rates = by_method.get(given.get("method", "baseline"), {})
     return usual | (rates if as_tuned and set(kinds) == {"number"} else {})
