@@ -190,6 +190,7 @@ def test_messages_count_the_lines_of_the_file_and_rows_count_data(read):
         ('[{"a": 1}]', "Write one a line"),
         ("smiles,y\nCCO,0,5\nCCN,1,5\n", "line 2: '5' lies beyond"),
         ('a,b\n1,2\n"3,4\n5,6\n', r"line 3: a quote"),
+        ('"a,b\n1,2\n', r"line 1: a quote"),
         (gzipped(CLEAN.encode())[:-12], "damaged"),
         (b"PAR1 and no more", "damaged"),
         (b"PK\x03\x04 and no more", "damaged"),
@@ -225,6 +226,19 @@ def test_chunks_join_to_the_whole_table_though_quotes_start_late(tmp_path, monke
     assert list(map(len, chunks)) == [15_000, 15_000, 10_000]
     assert whole.index.tolist() == whole["row"].astype(int).tolist() == list(range(40_000))
     assert whole["note"][39_000] == "two\nlines, quoted"
+
+
+def test_blocks_that_all_end_inside_quotes_are_no_open_quote(read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK", 30)
+    monkeypatch.setattr(limits, "LINE_CHARACTERS", 200)
+    note = "a\n" * 48 + "z"
+    frame = read("row,note\n" + "".join(f'{row},"{note}"\n' for row in range(50)))
+    assert frame.to_dict("list") == {"row": list(map(str, range(50))), "note": [note] * 50}
+
+
+def test_a_long_column_of_exponents_may_have_decimal_commas(read):
+    frame = read("a;y\n" + "".join(f"x;{row},5E+1\n" for row in range(300)))
+    assert to_numbers(frame, "y").tolist() == list(range(5, 3000, 10))
 
 
 def test_columns_are_found_despite_case_and_spaces_and_else_the_nearest_is_named(read):

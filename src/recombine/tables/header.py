@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from itertools import zip_longest
 from statistics import median_high
 from typing import Any
@@ -58,14 +58,14 @@ def describes_columns(record: list[str], below: list[list[str]]) -> bool:
 
 
 def name_columns(
-    origin: Origin, header: Sequence[str], first_cells: Callable[[int], Iterable[Any]], keep_ids: bool = False
+    origin: Origin, header: Iterable[Any], samples: Iterable[Iterable[Any]], keep_ids: bool = False
 ) -> dict[int, str]:
     """The columns to keep, by position: no unnamed empty one or index. `keep_ids` keeps one that is no count."""
     columns, seen = {}, Counter[str]()
-    for position, cell in enumerate(header):
-        title = " ".join(cell.split())
+    for position, (cell, sample) in enumerate(zip(header, samples, strict=True)):
+        title = " ".join(spell(cell).split())
         if re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__", title):
-            cells = list(filter(None, map(spell, first_cells(position))))
+            cells = list(filter(None, map(spell, sample)))
             is_index = (position == 0 or title) and all(map(str.isdigit, cells))
             counts = any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
             if not cells or (is_index and (counts or not keep_ids)):

@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from recombine import limits
 from recombine.errors import InputError, listed, log
 from recombine.files import PathLike
-from recombine.tables import text, typed
-from recombine.tables.cells import Origin, spell
+from recombine.tables import formats, text
+from recombine.tables.cells import Origin
 from recombine.tables.header import SAMPLE, describes_columns, find_header, lacks_a_first_name, name_columns
 from recombine.tables.separators import decimal_marks, may_be_labels, respelt
 
@@ -30,10 +30,8 @@ _LINE = "\0line"  # the column that carries each row's line, until the frame is 
 def read_table(path: PathLike, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
     """Text, JSON Lines, Parquet or xlsx, gzipped or not. A cell is trimmed text, or a list of numbers."""
     (frame,) = read_chunks(path, sys.maxsize, sheet, encoding, verbatim=False)
-    copies = [
-        name for name, first in frame.attrs["origin"].repeats.items() if frame[name].equals(frame[first])
-    ]
-    return frame.drop(columns=copies)
+    repeats = frame.attrs["origin"].repeats
+    return frame.drop(columns=[name for name in repeats if frame[name].equals(frame[repeats[name]])])
 
 
 def read_beside(path: PathLike, encoding: str | None) -> pd.DataFrame:
@@ -50,15 +48,17 @@ def read_chunks(
 
     Numbers keep their spelling, Parquet its types, and identifiers their column though it has no name.
     """
-    origin, done = Origin(str(path)), 0
+    origin, names, done = Origin(str(path)), dict[int, str](), 0
     with opened(origin) as stream:
         blocks, delimiter = _blocks(stream, origin, sheet, encoding, verbatim)
         for table in _regrouped(blocks, rows):
-            columns = dict(zip(table.column_names, table.columns, strict=True))
-            index, lines, marks = pd.RangeIndex(done, done := done + len(table)), origin.lines, {}
+            index, lines = pd.RangeIndex(done, done := done + len(table)), origin.lines
             if delimiter is not None:
-                lines = pd.Series(columns.pop(_LINE).to_numpy(), index)
-                marks = decimal_marks(table.drop_columns(_LINE), origin.name, semicolons=delimiter == ";")
+                lines, table = pd.Series(table[_LINE].to_numpy(), index), table.drop_columns(_LINE)
+            samples = (column[:SAMPLE].to_pylist() for column in table.columns)
+            names = names or name_columns(origin, table.column_names, samples, verbatim)
+            columns = {name: table[position] for position, name in names.items()}
+            marks = {} if delimiter is None else decimal_marks(columns, origin.name, delimiter == ";")
             for name in [name for name in marks if not verbatim and not may_be_labels(columns[name])]:
                 columns[name] = respelt(columns[name], marks.pop(name))
             frame = pa.table(columns).to_pandas(
@@ -74,7 +74,7 @@ def as_table(frame: pd.DataFrame) -> pd.DataFrame:
     """A user's own frame, with rows counted from 0 and columns named as a file's would be."""
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         raise InputError("The table has no rows. Give a path, or a pandas DataFrame with some.")
-    columns = name_columns(origin := Origin(), list(map(spell, frame)), lambda i: frame.iloc[:SAMPLE, i])
+    columns = name_columns(origin := Origin(), frame.columns, frame.head(SAMPLE).to_numpy(object).T)
     table = frame.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1).reset_index(drop=True)
     table.attrs = {"origin": origin} | frame.attrs
     return table
@@ -105,26 +105,21 @@ def _blocks(
     magic = stream.read(4)
     stream.seek(0)
     if magic == b"PK\x03\x04":
-        from recombine.tables.sheets import sheet_records
-
-        return _under_header(sheet_records(stream, origin, sheet), origin, "", verbatim), ""
+        return _under_header(formats.sheet_records(stream, origin, sheet), origin, ""), ""
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{origin} is an old or password-protected Excel file. Save it as xlsx or CSV.")
     if sheet is not None:
         raise InputError(f"{origin} is no workbook, and has no sheets. Drop --sheet.")
     if magic == b"PAR1":
-        return typed.parquet_blocks(stream, origin, verbatim), None
+        return formats.parquet_blocks(stream, origin, verbatim), None
     texts = text.decoded(stream, origin, encoding)
     if re.match(r'((#|//|```).*\n)*[\s\[]*\{\s*"', start := next(texts, "")):
-        return typed.json_blocks(chain([start], texts), origin), None
+        return formats.json_blocks(chain([start], texts), origin), None
     delimiter, start = text.find_delimiter(origin.name, start)
-    records = text.records(chain([start], texts), origin, delimiter)
-    return _under_header(records, origin, delimiter, verbatim), delimiter
+    return _under_header(text.records(chain([start], texts), origin, delimiter), origin, delimiter), delimiter
 
 
-def _under_header(
-    blocks: Iterator[pa.Table], origin: Origin, delimiter: str, verbatim: bool
-) -> Iterator[pa.Table]:
+def _under_header(blocks: Iterator[pa.Table], origin: Origin, delimiter: str) -> Iterator[pa.Table]:
     first, aligned = next(blocks, pa.table({})), delimiter == text.ALIGNED
     sample = [
         [cell.strip() for cell in row.values() if cell is not None] for row in first[:SAMPLE].to_pylist()
@@ -137,16 +132,13 @@ def _under_header(
         start += 1
     if left_out := [repr(next(filter(None, record))[:30]) for record in sample[top:start]]:
         log.warning(f"{origin}: lines of types or units under the header are left out ({listed(left_out)}).")
-    columns = name_columns(
-        origin, header, lambda i: (row[i] for row in sample[start:] if i < len(row)), verbatim
-    )
     for block in chain([first[start:]], blocks):
         lines = np.arange(start, start := start + len(block)) + 1
         absent = [pa.nulls(len(block), pa.string())] * (len(header) - block.num_columns)
         cells = [pc.utf8_trim_whitespace(column.fill_null("")) for column in block.columns + absent]
         filled = np.array([pc.binary_length(column).to_numpy() > 0 for column in cells])
         kept = filled.any(axis=0) | (np.array(pc.equal(block[0], "")) & (delimiter == text.ONE_COLUMN))
-        copies = [np.array(pc.equal(cells[i], header[i])) for i in columns if header[i]]
+        copies = [np.array(pc.equal(cells[i], name)) for i, name in enumerate(header) if name]
         if (beyond := np.argwhere(filled[len(header) :].T)).size:
             row, position = beyond[0]
             raise InputError(
@@ -162,8 +154,8 @@ def _under_header(
                 f"{origin}, line {again[0]} repeats the header. If files were joined, remove that line; "
                 "if the table has no header, add one; if these are real values, rename a column."
             )
-        named = {name: _unguarded(cells[i]) if delimiter else cells[i] for i, name in columns.items()}
-        table = pa.table(named | {_LINE: lines})
+        cells = [_unguarded(column) if delimiter else column for column in cells[: len(header)]]
+        table = pa.table([*cells, lines], [*header, _LINE])
         yield table if kept.all() else table.filter(kept)
 
 

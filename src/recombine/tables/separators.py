@@ -13,14 +13,14 @@ _STYLES = {
 }
 
 
-def decimal_marks(table: pa.Table, name: str, semicolons: bool) -> dict[str, str]:
+def decimal_marks(columns: dict[str, pa.ChunkedArray], name: str, semicolons: bool) -> dict[str, str]:
     """Of the columns that hold such numbers. Where 1,234 could be either and the file gives no sign, none."""
     # Only between semicolons does a lone 1.234 need a second look.
-    possible = {title: _possible(table[title], ",." if semicolons else ",") for title in table.column_names}
+    possible = {title: _possible(cells, ",." if semicolons else ",") for title, cells in columns.items()}
     marks = {title: fits[0] for title, fits in possible.items() if len(fits) == 1}
     certain = set(marks.values()) if semicolons else {"."}
     for title in (title for title, fits in possible.items() if len(fits) == 2):
-        commas, points = (pc.any(pc.match_substring(table[title], mark)).as_py() for mark in ",.")
+        commas, points = (pc.any(pc.match_substring(columns[title], mark)).as_py() for mark in ",.")
         if points and certain == {","}:
             log.warning(
                 f"{name}: points in {title!r} are read as thousands, beside other columns' decimal commas."
@@ -32,8 +32,8 @@ def decimal_marks(table: pa.Table, name: str, semicolons: bool) -> dict[str, str
 
 def _possible(cells: pa.ChunkedArray, separators: str) -> list[str]:
     """The decimal marks under which every cell that has a separator is a number."""
-    if pc.all(pc.match_substring_regex(cells[:200], r"\pL")).as_py() and len(cells[:200].unique()) > 100:
-        return []  # names or SMILES, which are the slowest to search
+    if pc.all(pc.match_substring_regex(cells[:200], r"[^\PLeE]")).as_py() and len(cells[:200].unique()) > 100:
+        return []  # names or SMILES, which are the slowest to search; an E may be an exponent
     marked = pc.match_substring_regex(cells, f"[0-9][{separators}{_SPACES}][0-9]")
     if not pc.any(marked).as_py():
         return []

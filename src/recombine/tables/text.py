@@ -90,16 +90,16 @@ def records(texts: Iterator[str], origin: Origin, delimiter: str) -> Iterator[pa
         if delimiter == ONE_COLUMN:  # to tell an empty line from the "" that pandas writes for a blank row
             text = re.sub(r"(?m)^$", " ", text)
         width = 1 + mode(re.sub(r'"[^"]*"', "", line).count(mark) for line in text.split("\n", 21)[:21])
-        # A last line of our own shows whether a quote is still open: that cell would swallow it.
+        # The last row is one of our own, unless an open quote swallowed it: then its lines wait for more.
         table = _parsed(f"{text}\n\0{mark * (width - 1)}", origin, mark, width)
-        held = "" if table[0][-1].as_py() == "\0" else f"{text}\n"
+        lines = sum((column[-1].as_py() or "").count("\n") for column in table.columns)
+        done, held = done + len(table) - 1, "\n".join([*text.split("\n")[-lines:], ""]) if lines else ""
+        if len(table) > 1:
+            yield table[:-1]
         if len(held) > limits.LINE_CHARACTERS:
             break
-        if not held:
-            done += len(table) - 1
-            yield table[:-1]
     if held:
-        raise InputError(f'{origin}, line {done + len(table)}: a quote (") is opened and never closed.')
+        raise InputError(f'{origin}, line {done + 1}: a quote (") is opened and never closed.')
 
 
 def _parsed(text: str, origin: Origin, mark: str, width: int) -> pa.Table:
