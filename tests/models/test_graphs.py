@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from recombine.inputs.molecules import Graphs, MoleculeStore
-from recombine.models.graphs import GRAPH_BACKBONES, Dropout, graph_backbone
+from recombine.models.graphs import GRAPH_BACKBONES, graph_backbone
 from tests.chemistry import graphs_of
 
 SMILES = [
@@ -88,19 +88,34 @@ def test_the_form_for_compilers_gives_the_same(name, monkeypatch):
     torch.testing.assert_close(backbone(tensors(SMILES)), expected)
 
 
-@pytest.mark.parametrize("name", ["gcn-virtual", "gin-virtual"])
-def test_bfloat16_trains(name):
-    backbone = graph_backbone(name, 8, 2)
-    with torch.autocast("cpu", torch.bfloat16):
-        loss = backbone(tensors(SMILES)).float().square().mean()
-    loss.backward()
-    assert all(parameter.grad.isfinite().all() for parameter in backbone.parameters())
+def many_molecules():
+    """More atoms than go unpadded, and an odd number of them."""
+    batch = tensors([*SMILES * 9, "C", "CCOC(=O)c1ccccc1N"])
+    assert len(batch.atoms) > 256 and len(batch.atoms) % 2
+    return batch
 
 
-@pytest.mark.parametrize("rate", [0.1, 0.5])
-def test_dropout_drops_its_share_of_every_column_and_keeps_the_mean(rate):
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("name", GRAPH_BACKBONES)
+def test_bfloat16_gives_nearly_the_outputs_and_gradients_of_float32(name, training):
     torch.manual_seed(0)
-    dropped = Dropout(rate)(torch.ones(20_001, 8))
-    torch.testing.assert_close((dropped == 0).float().mean(0), torch.full([8], rate), atol=0.015, rtol=0)
-    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
-    assert Dropout(rate).eval()(torch.ones(3)).tolist() == [1, 1, 1]
+    backbone, batch, found = graph_backbone(name, 32, 2, 0.0).train(training), many_molecules(), []
+    weights = torch.randn(len(batch.sizes), 32)
+    for mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            features = backbone(batch)
+        gradients = torch.autograd.grad((features * weights).sum(), list(backbone.parameters()))
+        found.append([features.float().flatten(), torch.cat([each.flatten() for each in gradients])])
+    assert all(torch.cosine_similarity(full, half, 0) > 0.95 for full, half in zip(*found, strict=True))
+
+
+def test_batches_come_in_few_sizes_in_bfloat16_and_the_spare_atoms_are_in_no_molecule():
+    stem, sizes = graph_backbone("gin", 8, 1)[0], set()
+    for carbons in range(1, 17):
+        batch = tensors([*SMILES * 40, "C" * carbons])
+        with torch.autocast("cpu", torch.bfloat16):
+            atoms = stem(batch)
+        assert len(batch.atoms) <= len(atoms.features) <= 1.032 * len(batch.atoms)
+        torch.testing.assert_close(atoms.pooled().float(), stem(batch).pooled(), atol=0.03, rtol=0.03)
+        sizes.add(len(atoms.features))
+    assert len(sizes) <= 2

@@ -28,9 +28,8 @@ def test_a_narrow_strided_shortcut_keeps_its_gradients_in_channels_last_layout(c
         ("avx512_bf16 amx_bf16", {}, True),
         ("sse4a", {}, False),
         ("sse4a avx512_bf16", {}, True),
-        ("sse4a avx512_bf16", {"backbone": "gin"}, False),
         ("sse4a avx512_bf16", {"precision": "float32"}, False),
-        ("avx512_f", {"precision": "bfloat16", "backbone": "gin"}, True),
+        ("avx512_f", {"precision": "bfloat16"}, True),
     ],
 )
 def test_a_processor_gets_bfloat16_only_where_it_gains_or_is_told(

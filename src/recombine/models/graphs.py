@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from recombine.errors import unknown
 from recombine.inputs.molecules.graphs import ATOM_SLOTS, BOND_SLOTS, Graphs
+from recombine.models.layers import Dropout, Norm
 from recombine.models.sparse import Sparse
 
 GRAPH_BACKBONES = ("gcn", "gin", "gcn-virtual", "gin-virtual")
@@ -56,18 +57,18 @@ class Links:
             scales = torch.zeros_like(atoms).scatter_add(0, targets, torch.ones_like(targets)).float().rsqrt()
             weights = scales.index_select(0, sources) * scales.index_select(0, targets)
         sources, kinds, carried = _distinct(sources, kinds)
-        messages = torch.arange(sources.shape[0], device=sources.device)
-        shape = (sources.shape[0], count + BOND_KINDS + normalized)
+        parts = torch.stack([sources, count + kinds], 1)
         return cls(
-            senders=Sparse(messages.repeat(2), torch.cat([sources, count + kinds]), shape),
+            senders=Sparse.from_rows(parts, count + BOND_KINDS + normalized),
             receivers=Sparse(targets, carried, (count, sources.shape[0]), weights),
-            molecules=Sparse(graphs.owners, atoms, (graphs.sizes.shape[0], count)),
+            molecules=Sparse(graphs.owners, atoms[: graphs.owners.shape[0]], (graphs.sizes.shape[0], count)),
             sizes=graphs.sizes.clamp(min=1)[:, None],
         )
 
     def messages(self, features: Tensor, *bonds: Tensor) -> Tensor:
         """Each atom's sum of relu(neighbour + bond), from features [N, D] and a table of bonds [kinds, D]."""
-        return self.receivers @ (self.senders @ torch.cat([features, *bonds])).relu_()
+        parts = torch.cat([features, *(table.to(features.dtype) for table in bonds)])
+        return self.receivers @ (self.senders @ parts).relu_()
 
 
 def _distinct(sources: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -78,9 +79,14 @@ def _distinct(sources: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """
     if not sources.is_cpu or torch.compiler.is_compiling():
         return sources, kinds, torch.arange(sources.shape[0], device=sources.device)
-    pairs, carried = np.unique(sources.numpy() * (BOND_KINDS + 1) + kinds.numpy(), return_inverse=True)
-    senders, sent = np.divmod(pairs, BOND_KINDS + 1)
-    return torch.from_numpy(senders), torch.from_numpy(sent), torch.from_numpy(carried)
+    # `np.unique` by a table of all pairs, which is four times faster than its sort.
+    pairs = sources.numpy() * (BOND_KINDS + 1) + kinds.numpy()
+    present = np.zeros(pairs.max(initial=0) + 1, bool)
+    present[pairs] = True
+    distinct, numbers = np.flatnonzero(present), np.empty(len(present), np.int64)
+    numbers[distinct] = np.arange(len(distinct))
+    senders, sent = np.divmod(distinct, BOND_KINDS + 1)
+    return torch.from_numpy(senders), torch.from_numpy(sent), torch.from_numpy(numbers[pairs])
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +114,23 @@ class Stem(nn.Module):
         self.register_buffer("firsts", torch.tensor([0, *accumulate(ATOM_SLOTS[:-1])]), persistent=False)
 
     def forward(self, graphs: Graphs) -> Atoms:
-        slots = graphs.atoms + self.firsts
-        atoms = torch.arange(slots.shape[0], device=slots.device)[:, None].expand_as(slots)
-        features = Sparse(atoms.flatten(), slots.flatten(), (slots.shape[0], len(self.table))) @ self.table
-        virtual = None if self.virtual is None else self.virtual.expand(graphs.sizes.shape[0], -1)
+        table = self.table
+        if table.is_cpu and torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling():
+            graphs, table = _padded(graphs), table.to(torch.get_autocast_dtype("cpu"))
+        features = Sparse.from_rows(graphs.atoms + self.firsts, len(table)) @ table
+        molecules = graphs.sizes.shape[0]
+        virtual = None if self.virtual is None else self.virtual.to(table.dtype).expand(molecules, -1)
         return Atoms(features, Links.of(graphs, self.normalized), virtual)
+
+
+def _padded(graphs: Graphs) -> Graphs:
+    """With a few more atoms, at most 3%, that have no bond and belong to no molecule.
+
+    oneDNN builds a bfloat16 kernel for each new shape, so the batches must come in few sizes.
+    """
+    count = len(graphs.atoms)
+    spare = -count % 2 ** max(count.bit_length() - 6, 0)
+    return graphs._replace(atoms=torch.cat([graphs.atoms, graphs.atoms[:spare]]))
 
 
 class Layer(nn.Module):
@@ -156,7 +174,8 @@ class GIN(nn.Module):
         self.eps = nn.Parameter(torch.zeros(1))
 
     def forward(self, features: Tensor, links: Links) -> Tensor:
-        return self.perceptron(torch.addcmul(links.messages(features, self.bonds()), features, 1 + self.eps))
+        own = features * (1 + self.eps[0])  # a scalar, which leaves bfloat16 as it is
+        return self.perceptron(own.add_(links.messages(features, self.bonds())))
 
 
 class BondTable(nn.Module):
@@ -172,40 +191,13 @@ class BondTable(nn.Module):
         self.register_buffer("slots", slots.float(), persistent=False)
 
     def forward(self) -> Tensor:
-        return self.slots @ self.table
+        with torch.autocast(self.table.device.type, enabled=False):  # too small to gain
+            return self.slots @ self.table
 
 
 class Pooling(nn.Module):
     def forward(self, atoms: Atoms) -> Tensor:
         return atoms.pooled()
-
-
-class Norm(nn.BatchNorm1d):
-    """Batch normalization that lets a lone row, which has no variance, pass on the running statistics."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if self.training and len(input) == 1:
-            return F.batch_norm(
-                input, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps
-            )
-        return super().forward(input)
-
-
-class Dropout(nn.Dropout):
-    """On a CPU, drawing the mask is most of the cost, so a draw serves eight values. Rates step by 1/256."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        dropped = min(round(self.p * 256), 255)
-        if not (self.training and dropped and input.is_cpu) or torch.compiler.is_compiling():
-            return F.dropout(input, dropped / 256, self.training)
-        mask = _random_bytes(input.numel()).view_as(input).to(input.dtype)
-        return input * mask.ge_(dropped).mul_(256 / (256 - dropped))
-
-
-def _random_bytes(count: int) -> Tensor:
-    """From NumPy's generator, which is several times faster, seeded by torch's, which a checkpoint holds."""
-    draws = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-count // 8))
-    return torch.from_numpy(draws.view(np.uint8)[:count])
 
 
 def _embeddings(sizes: tuple[int, ...], width: int) -> nn.Parameter:

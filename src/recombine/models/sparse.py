@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +22,12 @@ class Sparse:
     shape: tuple[int, int]
     weights: Tensor | None = None
 
+    @classmethod
+    def from_rows(cls, columns: Tensor, width: int) -> "Sparse":
+        """With a 1 in each of a row's `columns` [rows, entries]."""
+        rows = torch.arange(columns.shape[0], device=columns.device)[:, None].expand_as(columns)
+        return cls(rows.flatten(), columns.flatten(), (columns.shape[0], width))
+
     def __matmul__(self, x: Tensor) -> Tensor:
         if torch.compiler.is_compiling():  # a compiler fuses the plain form by itself
             entries = x[self.columns] if self.weights is None else x[self.columns] * self.weights[:, None]
@@ -36,7 +41,18 @@ class Sparse:
 
     @cached_property
     def _bags(self) -> tuple[Tensor, Tensor, Tensor | None]:
-        order, starts = _grouped(self.rows, self.shape[0])
+        """The columns in the order of their rows, where each row starts among them, and their weights."""
+        if not self.rows.is_cpu:
+            rows, order = self.rows.sort(stable=True)
+            starts = torch.searchsorted(rows, torch.arange(self.shape[0], device=rows.device))
+            return self.columns[order], starts, None if self.weights is None else self.weights[order]
+        rows = self.rows.numpy()
+        lengths = np.bincount(rows, minlength=self.shape[0])
+        starts = torch.from_numpy(lengths.cumsum() - lengths)
+        if (rows[:-1] <= rows[1:]).all():
+            return self.columns, starts, self.weights
+        # NumPy sorts short integers by radix, several times faster.
+        order = torch.from_numpy(rows.astype(np.min_scalar_type(self.shape[0])).argsort(kind="stable"))
         weights = None if self.weights is None else self.weights.index_select(0, order)
         return self.columns.index_select(0, order), starts, weights
 
@@ -44,20 +60,7 @@ class Sparse:
         """The product, outside autograd."""
         columns, starts, weights = self._bags
         weights = None if weights is None else weights.to(x.dtype)
-        return F.embedding_bag(
-            columns, x.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
-        )
-
-
-def _grouped(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The order that sorts `rows`, and where each of the `count` rows then starts."""
-    if not rows.is_cpu:
-        rows, order = rows.sort(stable=True)
-        return order, torch.searchsorted(rows, torch.arange(count, device=rows.device))
-    # NumPy sorts short integers by radix, several times faster.
-    short = rows.numpy().astype(np.min_scalar_type(count))
-    lengths = np.bincount(short, minlength=count)
-    return torch.from_numpy(short.argsort(kind="stable")), torch.from_numpy(lengths.cumsum() - lengths)
+        return torch.embedding_bag(x.detach().contiguous(), columns, starts, per_sample_weights=weights)[0]
 
 
 class _Product(torch.autograd.Function):
@@ -68,4 +71,5 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return context.matrix.transposed.times(gradients[0]), None
+        back, (gradient,) = context.matrix.transposed, gradients
+        return back @ gradient if torch.is_grad_enabled() else back.times(gradient), None

@@ -14,7 +14,6 @@ import torch
 from torch import nn
 
 from recombine.models.backbones import is_built_in
-from recombine.models.graphs import GRAPH_BACKBONES
 from recombine.registry import ESTIMATORS, INPUT_KINDS
 from recombine.settings import FitSettings
 from recombine.training.devices import choose_device
@@ -38,10 +37,8 @@ class Runtime:
             torch.set_num_threads(settings.threads)
         _keep_freed_memory()
         device = choose_device(settings.device)
-        # oneDNN builds a bfloat16 kernel for each new shape, and every batch of molecules has its own.
-        steady = device.type != "cpu" or settings.backbone not in GRAPH_BACKBONES
         bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and steady and gains_by_bfloat16(device)
+            settings.precision == "auto" and gains_by_bfloat16(device)
         )
         # Channels-last is faster, but the user's own code may rely on PyTorch's default layout.
         return cls(
