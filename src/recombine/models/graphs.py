@@ -114,7 +114,7 @@ class Stem(nn.Module):
         self.register_buffer("firsts", torch.tensor([0, *accumulate(ATOM_SLOTS[:-1])]), persistent=False)
 
     def forward(self, graphs: Graphs) -> Atoms:
-        table = self.table
+        table: Tensor = self.table
         if table.is_cpu and torch.is_autocast_enabled("cpu") and not torch.compiler.is_compiling():
             graphs, table = _padded(graphs), table.to(torch.get_autocast_dtype("cpu"))
         features = Sparse.from_rows(graphs.atoms + self.firsts, len(table)) @ table

@@ -43,8 +43,8 @@ class Sparse:
     def _bags(self) -> tuple[Tensor, Tensor, Tensor | None]:
         """The columns in the order of their rows, where each row starts among them, and their weights."""
         if not self.rows.is_cpu:
-            rows, order = self.rows.sort(stable=True)
-            starts = torch.searchsorted(rows, torch.arange(self.shape[0], device=rows.device))
+            ranked, order = self.rows.sort(stable=True)
+            starts = torch.searchsorted(ranked, torch.arange(self.shape[0], device=ranked.device))
             return self.columns[order], starts, None if self.weights is None else self.weights[order]
         rows = self.rows.numpy()
         lengths = np.bincount(rows, minlength=self.shape[0])
