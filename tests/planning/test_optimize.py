@@ -1,4 +1,5 @@
 import itertools
+import re
 import shlex
 
 import numpy as np
@@ -119,7 +120,7 @@ def test_the_page_names_molecules_by_label_and_its_last_command_runs(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
     advice = recombine.report(reactions[1]).read_text().split("<section>")[1]
-    assert "#1" in advice and "CCN" not in advice
+    assert "#1" in advice and "CCN" not in re.sub("<img .*?>", "", advice)
     command = advice.rpartition("<pre>")[2].partition("</pre>")[0]
     assert run_command(*shlex.split(command)[1:])[0] == 0
     assert "pred_yield" in pd.read_csv("plan.csv")
@@ -132,3 +133,17 @@ def test_errors_on_one_molecule_draw_rows_to_it(reactions, tmp_path, monkeypatch
     recombine.score(table, inputs="amine,base,site", out=tmp_path)
     plan = recombine.plan(table, run=tmp_path, budget=200)
     assert set(plan["amine"][plan["reason"].str.contains("The run fails")]) == {"C1CCCCC1N"}
+
+
+def test_the_advice_draws_each_molecule_that_its_tables_number(reactions, monkeypatch, tmp_path):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+    monkeypatch.setattr("recombine.page.effects.MOST_TARGETS", 0)  # no effect asks for a drawing
+    run = recombine.train(
+        reactions[0], targets="yield", inputs="amine,base,site", model="additive", out=tmp_path
+    )
+    advice = (run.folder / "report.html").read_text().split("<section>")[1]
+    numbered, drawn = (
+        set(re.findall(r">(#\d+)<", advice)),
+        re.findall(r'<img [^>]*alt="amine (#\d+)"', advice),
+    )
+    assert numbered and sorted(drawn) == sorted(numbered)

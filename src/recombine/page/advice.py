@@ -1,6 +1,7 @@
 """The section "What to do next": what a run stores for it, and how the page words that."""
 
 import shlex
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from recombine.core import Dataset
 from recombine.page import wording
 from recombine.page.blocks import Block, Command, Table
-from recombine.page.effects import with_labels
+from recombine.page.effects import molecules_in, with_labels
 from recombine.page.failures import shown_levels, worst_combinations, worst_first
 from recombine.page.shown import ShownRun
 from recombine.planning.candidates import Exclusions
@@ -62,7 +63,8 @@ def advice(run: ShownRun, rivals: bool) -> Iterator[Block]:
     data, trained = variant.setting("data") or "DATA", variant.fair and (folder / "config.toml").exists()
     if trained:
         yield from _model(run, rivals)
-    by_fold = [worst for fold in variant.folds.values() if (worst := ShownRun(fold).evidence.get("worst"))]
+    folds = [ShownRun(fold).evidence for fold in variant.folds.values()]
+    by_fold = [worst for fold in folds if (worst := fold.get("worst"))]
     if worst := worst_first([line for each in by_fold for line in each["lines"]]):
         yield f"{run.name} fails most on these combinations."
         yield _worst(worst, sum(each["among"] for each in by_fold), evidence)
@@ -82,6 +84,11 @@ def advice(run: ShownRun, rivals: bool) -> Iterator[Block]:
             ["--targets", goals[0]] * (len(evidence["targets"]) > 1),
         )
         yield _command("plan", data, "--run", final, *chosen, "--goal", "max", "--budget", BATCH)
+    drawings = {
+        name: ChainMap(own, *(fold.get("drawings", {}).get(name, {}) for fold in folds))
+        for name, own in evidence.get("drawings", {}).items()
+    }
+    yield from molecules_in([*worst, *lines], drawings, "The molecules in these tables.")
 
 
 def _model(run: ShownRun, rivals: bool) -> Iterator[Block]:

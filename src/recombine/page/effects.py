@@ -1,8 +1,9 @@
 """What each component does in the measured rows: main effects, and the strongest interactions."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import combinations
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,8 @@ def with_labels(dataset: Dataset) -> Dataset:
     )
 
 
-def gather_effects(dataset: Dataset, used: Rows) -> dict[str, Any]:
-    """For evidence.json."""
+def gather_effects(dataset: Dataset, used: Rows, advised: list[dict[str, Any]]) -> dict[str, Any]:
+    """For evidence.json. The molecules in the `advised` lines are drawn too."""
     store, factors = dataset.source.store, dataset.factors[:MOST_FACTORS]
     if not isinstance(store, ColumnStore) or not factors:
         return {}
@@ -54,8 +55,10 @@ def gather_effects(dataset: Dataset, used: Rows) -> dict[str, Any]:
         for factor in dataset.factors
         if factor.labels
     }
+    shown = set(_levels_in([*advised, *(pair for each in effects for pair in each["interactions"])]))
+    shown |= {(own["factor"], line[0]) for each in effects for own in each["main"] for line in own["levels"]}
     drawings = {
-        name: {label: _drawing(level) for level, label in labels.items() if label in _shown(effects, name)}
+        name: {label: _drawing(level) for level, label in labels.items() if (name, label) in shown}
         for name, labels in names.items()
     }
     return {"effects": effects, "level_names": names, "drawings": drawings}
@@ -121,15 +124,21 @@ def _interactions(factors: list[Factor], codes: list[NDArray], left: NDArray) ->
             yield {"levels": levels, "effect": plain(means[cell]), "rows": int(counts[cell])}
 
 
-def _shown(effects: list[dict[str, Any]], factor: str) -> set[str]:
-    main = {
-        line[0]
-        for each in effects
-        for own in each["main"]
-        if own["factor"] == factor
-        for line in own["levels"]
-    }
-    return main | {pair["levels"].get(factor) for each in effects for pair in each["interactions"]}
+def _levels_in(lines: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    return list(dict.fromkeys(level for line in lines for level in line["levels"].items()))
+
+
+def molecules_in(
+    lines: list[dict[str, Any]], drawings: dict[str, Any], caption: str, but: Container[tuple[str, str]] = ()
+) -> Iterator[Block]:
+    """A table calls a molecule by a name or a number, so its structure is drawn under it."""
+    items = [
+        {"picture": picture, "title": f"{name} {label}"}
+        for name, label in sorted(_levels_in(lines), key=itemgetter(0))
+        if (picture := drawings.get(name, {}).get(label)) and (name, label) not in but
+    ]
+    if items:
+        yield Gallery(items, caption, drawings=True)
 
 
 def effect_blocks(evidence: dict[str, Any]) -> Iterator[Block]:
@@ -175,16 +184,7 @@ def effect_blocks(evidence: dict[str, Any]) -> Iterator[Block]:
                 f"The strongest interactions: how far {target} lies from the sum of the main effects.",
             )
             listed = {(each["factor"], line[0]) for each in main for line in each["levels"]}
-            others = dict.fromkeys(
-                level for pair in pairs for level in pair["levels"].items() if level not in listed
-            )
-            items = [
-                {"picture": drawings[name].get(label), "title": f"{name} {label}"}
-                for name, label in others
-                if name in drawings
-            ]
-            if items:
-                yield Gallery(items, "The other components in those interactions.", drawings=True)
+            yield from molecules_in(pairs, drawings, "The other components in those interactions.", listed)
         elif len(effects["main"]) > 1:
             yield "No pair of levels is measured often enough to show a clear interaction, or none has one."
 

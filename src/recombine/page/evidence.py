@@ -39,7 +39,8 @@ def gather(
     errors[np.isin(split.parts, (Part.TRAIN, Part.UNUSED))] = np.nan  # a file may predict these too
     used = np.flatnonzero(split.parts != Part.UNUSED)
     advice = gather_advice(dataset, errors, error_name.startswith("share"), predictions.confidence)
-    effects, dataset = gather_effects(dataset, used), with_labels(dataset)
+    advised = [line for part in ("worst", "plan") if advice.get(part) for line in advice[part]["lines"]]
+    effects, dataset = gather_effects(dataset, used, advised), with_labels(dataset)
     evidence = {
         "name": source.name,
         "modality": dataset.kind.name or None,
