@@ -77,7 +77,9 @@ def test_numbers_and_yes_or_no_with_blanks_survive_a_refit(vectors, tmp_path, mo
     table, settings = vectors
     holed = table.assign(weight=table.weight.where(table.index % 5 > 0))
     settings = settings | {"data": holed, "targets": ["weight", "a", "heavy"]}
-    predicted = recombine.predict(recombine.train(**settings, model=model, refit=True, out=tmp_path), table)
+    run = recombine.train(**settings, model=model, refit=True, out=tmp_path)
+    assert run.metrics["selection"] == {"readouts": "last", "probe": "id"}[model]
+    predicted = recombine.predict(run, table)
     assert np.abs(predicted["pred_weight"] - table["weight"]).mean() < 0.1
     assert ((predicted["pred_heavy"] > 0.5) == table["heavy"]).mean() > 0.93
     assert predicted["pred_heavy"].mean() == pytest.approx(table["heavy"].mean(), abs=0.04)

@@ -47,6 +47,7 @@ class FrozenViews(Estimator):
     """Computes each row's views, and fits a head on them."""
 
     reads_encoder = True
+    selection = "last"
 
     def objections(self, spec: ModelSpec, data: TrainingData, settings: FitSettings) -> Objections:
         yield from super().objections(spec, data, settings)
@@ -114,6 +115,7 @@ class FrozenViews(Estimator):
         return Outcome(
             model.to(device),
             replace(spec, state=state),
+            self.selection,
             seconds=monotonic() - wall,
             cpu_seconds=process_time() - cpu,
             trace={"rows": rows[traced], "z_1": sample.at(traced).joined().numpy()},
@@ -177,6 +179,7 @@ class Probe(FrozenViews):
     """Logistic regression on the encoder's last layer, with the penalty that does best on the validation rows."""
 
     penalties: Sequence[float] = (1e-3, 1e-2, 1e-1, 1.0)
+    selection = "id"
 
     def refit(
         self,
