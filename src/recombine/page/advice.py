@@ -64,7 +64,7 @@ def advice(run: ShownRun, rivals: bool) -> Iterator[Block]:
     if trained:
         yield from _model(run, rivals)
     folds = [ShownRun(fold).evidence for fold in variant.folds.values()]
-    by_fold = [worst for fold in folds if (worst := fold.get("worst"))]
+    by_fold = [fold["worst"] for fold in folds if fold.get("worst")]
     if worst := worst_first([line for each in by_fold for line in each["lines"]]):
         yield f"{run.name} fails most on these combinations."
         yield _worst(worst, sum(each["among"] for each in by_fold), evidence)

@@ -42,7 +42,8 @@ def gather_effects(dataset: Dataset, used: Rows, advised: list[dict[str, Any]]) 
     if not isinstance(store, ColumnStore) or not factors:
         return {}
     measured = [i for i, target in enumerate(dataset.targets) if target.kind != "class"][:MOST_TARGETS]
-    effects, labels = [], exact_only(dataset.labels[used], dataset.bounds_of(used))
+    effects: list[dict[str, Any]] = []
+    labels = exact_only(dataset.labels[used], dataset.bounds_of(used))
     for i in measured:
         rows = used[np.isfinite(labels[:, i])]
         if len(rows) and np.ptp(dataset.labels[rows, i]):
