@@ -120,7 +120,7 @@ def test_the_page_names_molecules_by_label_and_its_last_command_runs(
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
     advice = recombine.report(reactions[1]).read_text().split("<section>")[1]
-    assert "#1" in advice and "CCN" not in re.sub("<img .*?>", "", advice)
+    assert "#1" in advice and "CCN" not in re.sub(r"base64,[\w+/=]+", "", advice)
     command = advice.rpartition("<pre>")[2].partition("</pre>")[0]
     assert run_command(*shlex.split(command)[1:])[0] == 0
     assert "pred_yield" in pd.read_csv("plan.csv")
