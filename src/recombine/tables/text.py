@@ -4,7 +4,6 @@ import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import chain
 from statistics import mode
 from typing import IO
 
