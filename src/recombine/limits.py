@@ -8,7 +8,6 @@ ARCHIVE_BYTES = 64 * 2**30
 LEVELS = 10_000
 STUDY_RUNS = 100_000
 LINE_CHARACTERS = 16_000_000
-ENCODING_BYTES = 2**27  # of a text file, that its encoding is judged by
 TABLE_COLUMNS = 100_000
 TABLE_EXPANSION = 256  # MiB that the first MiB of a compressed table may expand to
 ARCHIVE_MEMBERS = 2_000_000

@@ -267,26 +267,18 @@ def test_ragged_and_quoted_lines_read_as_pythons_csv_wrote_them(tmp_path_factory
 
 
 @pytest.mark.parametrize("word", ["éàüößçñ", "µM", "°C", "5€", "cœur", "Ångström", "ÀÉÎÕÜ"])
-def test_windows_1252_is_read_and_named_though_its_first_accent_is_late(read, caplog, word):
-    for lines in (0, 60_000):
+def test_windows_1252_is_read_and_named_however_late_its_first_accent(read, caplog, monkeypatch, word):
+    monkeypatch.setattr(text, "_BLOCK", 1000)
+    for lines in (0, 1000):
         assert read(("BMI,b\n" + "1,x\n" * lines + f"2,{word}\n").encode("cp1252"))["b"].iloc[-1] == word
     assert caplog.text.count("read as Windows-1252. If it is not, give --encoding") == 2
 
 
-@pytest.mark.parametrize("most", range(1001, 1008))
-def test_utf_8_is_read_though_the_judged_bytes_end_before_or_inside_a_letter(read, monkeypatch, caplog, most):
-    monkeypatch.setattr(limits, "ENCODING_BYTES", most)
+@pytest.mark.parametrize("block", range(1001, 1008))
+def test_utf_8_is_read_though_a_block_ends_before_or_inside_a_letter(read, monkeypatch, caplog, block):
+    monkeypatch.setattr(text, "_BLOCK", block)
     assert read(("a,b\n" + "1,x\n" * 249 + "2,é€\n").encode())["b"].iloc[-1] == "é€"
     assert not caplog.text
-
-
-def test_an_old_accent_past_the_judged_bytes_is_refused_until_its_encoding_is_named(
-    read, monkeypatch, tmp_path
-):
-    monkeypatch.setattr(limits, "ENCODING_BYTES", 1000)
-    with pytest.raises(InputError, match=r"in utf-8 .*--encoding"):
-        read(("a,b\n" + "1,x\n" * 300 + "2,µM\n").encode("cp1252"))
-    assert read_table(tmp_path / "table.csv", encoding="cp1252")["b"].iloc[-1] == "µM"
 
 
 def test_other_letters_come_with_a_notice_and_right_when_the_encoding_is_named(read, tmp_path, caplog):

@@ -4,6 +4,7 @@ import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from statistics import mode
 from typing import IO
 
@@ -25,10 +26,12 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 
 def find_encoding(stream: IO[bytes]) -> str:
-    most = limits.ENCODING_BYTES  # and one more, which tells chardet that its last letter may be cut
-    found = chardet.detect(stream.read(most + 1), max_bytes=most, include_encodings=_ENCODINGS)["encoding"]
+    """By the first block that is not plain ASCII, however late it comes."""
+    start = stream.read(_BLOCK)
+    blocks = chain([start], iter(lambda: stream.read(_BLOCK), b""))
+    sample = next((block for block in blocks if not block.isascii()), start) + stream.read(1)
     stream.seek(0)
-    return "utf-8" if found in ("ascii", None) else found
+    return chardet.detect(sample, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def decoded(stream: IO[bytes], origin: Origin, encoding: str | None) -> Iterator[str]:
