@@ -12,7 +12,6 @@ from recombine.estimators.blocks.learners.trees import RandomTrees
 from tests.chemistry import assay
 
 SMALL = {"width": 16, "depth": 2, "batch_size": 32, "page": False}
-# Factors that settle `active`: given-g's code keeps little else.
 NITROGENS = {"factors": "fr_pyridine,amine", "smarts": "amine=[NH2]"}
 
 

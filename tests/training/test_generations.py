@@ -102,6 +102,19 @@ def test_a_seeded_student_is_the_previous_generations_teacher():
     assert not same(fresh.began[3, "imitate"], fresh.results[1], "wiring")
 
 
+def test_the_best_student_is_the_best_generation_before_its_teacher():
+    class Marked(Watched):
+        def consider(self, student, score, step):
+            super().consider(student, [[3, 1, 2, 5, 4, 0][len(self.results)]], step)
+
+    run = Marked(student="best", generations=6, steps=60).train()
+    parents = [
+        [elder for elder in run.results if same(run.began[g, "imitate"], run.results[elder], "wiring")]
+        for g in range(2, 7)
+    ]
+    assert parents == [[], [1], [1], [1], [4]]
+
+
 def test_imitation_leaves_the_head_and_the_warm_up_leaves_the_rest():
     began = Watched(head_epochs=1).train().began
     assert same(began[2, "imitate"], began[2, "head"], "heads")

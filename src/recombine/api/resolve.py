@@ -130,9 +130,10 @@ def with_defaults(dataset: Dataset, settled: dict[str, Any], *layers: dict[str, 
     implied: dict[str, Any] = {"rule": default_rule(dataset, asked)}
     if asked.get("select") in ("ood", "wio"):
         implied["valid_ood"] = "random"
+    usual = recipe.settings(dataset, asked)
     if "method" in asked:
-        implied |= METHODS[asked["method"]].defaults(dataset)
-    chosen = merge(recipe.settings(dataset, asked), implied, asked)
+        implied |= METHODS[asked["method"]].defaults(dataset, usual)
+    chosen = merge(usual, implied, asked)
     if recipe.estimator(chosen["model"]).reads_blocks:
         chosen["encoder"] = recipe.encoder(dataset, chosen.get("encoder"))
     return Settings.parse(chosen)

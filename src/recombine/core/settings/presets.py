@@ -64,6 +64,7 @@ REGRESSION: dict[str, Any] = {
     "head_epochs": 2,
 }
 REGRESSION_BY_METHOD = {method: {"epochs": None, "interaction_epochs": 200} for method in ("il", "sem-il")}
+REGRESSION_BY_METHOD["given-g"] = {"factor_loss": 0}
 REGRESSION_BY_SET: dict[str, dict[str, Any]] = {
     "dsprites": {
         "factors": ["shape", "scale", "x", "y"],

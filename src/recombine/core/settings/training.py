@@ -96,8 +96,9 @@ class TrainingSettings(SettingsGroup):
 
 class GenerationSettings(SettingsGroup):
     generations: int = setting(5, "il and sem-il: the number of generations.", ge=1, le=1000)
-    student: Literal["fresh", "seeded", "checkpoint"] = setting(
-        "seeded", "A student starts anew, from the previous generation's teacher, or from --init."
+    student: Literal["fresh", "seeded", "best", "checkpoint"] = setting(
+        "seeded",
+        "A student starts anew, as its teacher's teacher, as the best before its teacher, or from --init.",
     )
     keep_head: bool | None = setting(None, "A seeded student inherits the head too.")
     teacher: Literal["last", "best"] = setting("last", "Which of a generation's weights teach the next.")
@@ -119,6 +120,9 @@ class GenerationSettings(SettingsGroup):
     )
     pretrain_share: float = setting(
         0.5, "given-g and beta-vae: the first phase's share of steps.", gt=0, lt=1
+    )
+    factor_loss: float | None = setting(
+        None, "given-g: the weight of the factors' loss during the task.", ge=0
     )
     beta: float = setting(3.0, "beta-VAE: the weight of the KL term.", ge=0)
 

@@ -221,8 +221,8 @@ class TrainingKeywords(TypedDict, total=False):
 class GenerationKeywords(TypedDict, total=False):
     generations: int | None
     """il and sem-il: the number of generations."""
-    student: Literal["fresh", "seeded", "checkpoint"] | None
-    """A student starts anew, from the previous generation's teacher, or from --init."""
+    student: Literal["fresh", "seeded", "best", "checkpoint"] | None
+    """A student starts anew, as its teacher's teacher, as the best before its teacher, or from --init."""
     keep_head: bool | None
     """A seeded student inherits the head too."""
     teacher: Literal["last", "best"] | None
@@ -247,6 +247,8 @@ class GenerationKeywords(TypedDict, total=False):
     """Epochs of each interaction. The run's length then follows from its phases."""
     pretrain_share: float | None
     """given-g and beta-vae: the first phase's share of steps."""
+    factor_loss: float | None
+    """given-g: the weight of the factors' loss during the task."""
     beta: float | None
     """beta-VAE: the weight of the KL term."""
 

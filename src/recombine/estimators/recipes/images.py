@@ -26,6 +26,7 @@ NUMBERS: dict[str, Any] = {
     "sem_norm": True,
     "imitate_norm": True,
     "generations": 2,
+    "student": "best",
     "imitation_share": 0.15,
     "teacher_temperature": 0.3,
 }
@@ -37,7 +38,7 @@ NUMBER_RATES = {
     "baseline": {"lr": 0.01, "weight_decay": 1.0},
     "baseline-plus": {"lr": 0.01, "weight_decay": 1.0},
     "beta-vae": {"lr": 0.01, "weight_decay": 1.0},
-    "given-g": {"lr": 0.01, "weight_decay": 0.1},
+    "given-g": {"lr": 0.03, "weight_decay": 0.3},
     "sem": {"lr": 0.03, "weight_decay": 0.3},
     "il": ITERATED_RATES,
     "sem-il": ITERATED_RATES,

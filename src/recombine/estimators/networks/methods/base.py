@@ -25,8 +25,8 @@ class Method:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def defaults(self, dataset: Dataset) -> dict[str, Any]:
-        """Settings that follow from the data, over the recipe's."""
+    def defaults(self, dataset: Dataset, usual: dict[str, Any]) -> dict[str, Any]:
+        """Settings that follow from the data, over the recipe's `usual` ones."""
         return {}
 
     def validate(self, settings: FitSettings, data: TrainingData, kind: InputKind) -> Checks:

@@ -1,6 +1,7 @@
 """The two comparison methods that learn a representation before the task (Ren et al. 2023)."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -43,13 +44,29 @@ class Pretrained(Method):
 
 
 class GivenFactors(Pretrained, Simplicial):
-    """SEM's group i first learns factor i."""
+    """SEM's group i first learns factor i, and under `factor_loss` keeps it while the task is learnt."""
 
     oracle = True
 
-    def defaults(self, dataset: Dataset) -> dict[str, Any]:
-        levels = [len(factor.levels) for factor in dataset.factors]
-        return {"groups": len(levels), "values": max(2, *levels), "sem_norm": False} if levels else {}
+    def defaults(self, dataset: Dataset, usual: dict[str, Any]) -> dict[str, Any]:
+        """The factors' groups come on top of SEM's, since their classifiers too fail on new combinations."""
+        levels, sem = [len(factor.levels) for factor in dataset.factors], ModelSettings().model_dump() | usual
+        return {
+            "groups": len(levels) + sem["groups"],
+            "values": max([sem["values"], *levels]),
+            "factor_loss": 0.2,
+        }
+
+    def objective(self, phase: Phase, student: Network, generations: Generations) -> Objective:
+        task, context = super().objective(phase, student, generations), generations.context
+        if phase.name != "interact" or not (weight := context.settings.factor_loss):
+            return task
+        # Without it, the task's first steps erase the factors from the code.
+        factors, count = self.pretraining(student, context), context.data.train.codes.shape[1]
+        return replace(
+            task,
+            loss=lambda batch: task.loss(batch) + weight / count * factors.loss(context.data.labelled[batch]),
+        )
 
     def validate(self, settings: FitSettings, data: TrainingData, kind: InputKind) -> Checks:
         codes = data.train.codes
@@ -73,7 +90,7 @@ class GivenFactors(Pretrained, Simplicial):
         streams = len(student.bottlenecks)
 
         def loss(positions: Rows) -> Tensor:
-            by_stream = student.logits(context.batch(positions)).unflatten(1, (streams, -1))
+            by_stream = student.logits(context.batch(positions), normed=True).unflatten(1, (streams, -1))
             logits = by_stream[:, :, : codes.shape[1]].flatten(1, 2)
             return group_cross_entropy(logits, codes[send(positions, context.device)].repeat(1, streams))
 

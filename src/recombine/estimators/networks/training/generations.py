@@ -25,7 +25,9 @@ class Lineage:
     """What passes from one generation to the next; all of it goes into a checkpoint."""
 
     teacher: Weights | None = None
-    elder: Weights | None = None  # the teacher's teacher
+    elder: Weights | None = None  # what the next student inherits, unless it is fresh
+    teacher_merit: Score | None = None
+    elder_merit: Score | None = None
     # The best weights on validation, as {"merit", "weights", "step"}: in this generation, and in all.
     generation_best: dict[str, Any] | None = None
     best: dict[str, Any] | None = None
@@ -47,8 +49,8 @@ class Generations:
     def student(self, generation: int) -> Network:
         """A new network. Its head is its own, unless a seeded student is to keep its elder's."""
         student, settings = self.build(), self.context.settings
-        inherited = {"fresh": None, "seeded": self.lineage.elder, "checkpoint": self.start}
-        if parent := self.start if generation == 1 else inherited[settings.student]:
+        inherited = {"fresh": None, "checkpoint": self.start}.get(settings.student, self.lineage.elder)
+        if parent := self.start if generation == 1 else inherited:
             if settings.keep_head and parent is self.lineage.elder:
                 load_weights(student, parent)
             else:
@@ -75,7 +77,13 @@ class Generations:
             result = self.network(lineage.generation_best["weights"])
         else:
             result = student.eval()
-        lineage.elder, lineage.teacher = lineage.teacher, weights_of(result)
+        # If the teacher always became the elder, odd and even generations would be two lines that never share
+        # weights. Each loses units of its own for good, so one of them can stay twice as bad as the other.
+        outdone = (lineage.teacher_merit or []) < (lineage.elder_merit or [])
+        if not (self.context.settings.student == "best" and outdone):
+            lineage.elder, lineage.elder_merit = lineage.teacher, lineage.teacher_merit
+        lineage.teacher = weights_of(result)
+        lineage.teacher_merit = lineage.generation_best["merit"] if lineage.generation_best else None
         lineage.trace[f"z_{generation}"] = self.context.loader.map(result.embed, self.traced).cpu().half()
         lineage.generation_best, lineage.stale = None, 0
 
