@@ -18,6 +18,7 @@ def save_encoder(tmp_path_factory):
         "vit": lambda: transformers.ViTConfig(**vision),
         "clip": lambda: transformers.CLIPConfig(vision_config=vision, text_config=sizes | {"vocab_size": 9}),
         "resnet": lambda: transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8, 8], depths=[1, 1]),
+        "dinov2": lambda: transformers.Dinov2Config(**vision),
         "mae": lambda: transformers.ViTMAEConfig(**vision),
         "swin": lambda: transformers.SwinConfig(
             image_size=224, embed_dim=4, depths=[1, 1, 1, 1], num_heads=[1, 1, 1, 1]

@@ -89,8 +89,9 @@ class Reader:
             shown = source.defaults.get("input") in frame or bool(
                 self.spec.kind.input_columns(self.spec.preparation)
             )
-            for start in range(0, len(source.frame), BLOCK_ROWS):
-                rows = np.arange(start, min(start + BLOCK_ROWS, len(source.frame)))
+            size = min(store.block_rows, BLOCK_ROWS)
+            for start in range(0, len(source.frame), size):
+                rows = np.arange(start, min(start + size, len(source.frame)))
                 block = self._block(frame.iloc[rows].set_axis(done + rows), store, rows)
                 yield replace(block, shows_inputs=shown)
             done += len(source.frame)

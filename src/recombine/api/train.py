@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from recombine.api.arguments import saved_in
+from recombine.api.early import early_answer
 from recombine.api.external_inputs import external_stamps
 from recombine.api.folders import claim, files_to_write, out_folder
 from recombine.api.job import Job
@@ -78,9 +79,8 @@ def train(
             with each_warning_once():
                 return continue_run(folder, given, saved.resolve)
         dataset, resolved = saved.resolve(given)
-        return begin_run(
-            folder, dataset, resolved, given, guard=Guard(overwrite, resolved.identity(), config)
-        )
+        guard = Guard(overwrite, resolved.identity(), config)
+        return begin_run(folder, dataset, resolved, given, guard=guard, early=True)
 
 
 def begin_run(
@@ -90,6 +90,7 @@ def begin_run(
     asked: Collection[str],
     split: Split | None = None,
     guard: Guard | None = None,
+    early: bool = False,
 ) -> Run:
     """`asked` names the settings that the user gave. `split` is another run's, to take in place of the rule's."""
     if is_score(folder) or is_study(folder):
@@ -107,6 +108,8 @@ def begin_run(
         write_json(folder / ENVIRONMENT, _environment(job) | {"asked": sorted(set(asked) - MOVABLE)})
         store_split(folder / SPLIT, job.split, dataset, job.settings)
         write_config(folder / CONFIG, job.settings.identity())
+        if early:
+            early_answer(job)
         _fit(job, folder)
     return _with_page(folder, settings)
 

@@ -4,15 +4,16 @@ It is one SQLite file, so any number of processes can share it. Past its limit, 
 longest ago go. It only ever saves time: where it cannot be used, the records are computed.
 """
 
-import hashlib
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
+from itertools import product
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
+from xxhash import xxh3_128
 
 from recombine.core.errors import InputError, log
 from recombine.core.files import cache_root
@@ -23,37 +24,45 @@ WAIT_SECONDS = 600
 _warn_once = cache(log.warning)
 
 
-def content_key(maker: str, content: bytes) -> bytes:
-    hasher = hashlib.sha256(maker.encode())
+def content_key(maker: str, content: bytes | memoryview) -> bytes:
+    hasher = xxh3_128(maker.encode())
     hasher.update(content)
-    return hasher.digest()[:16]
+    return hasher.digest()
 
 
-def cached_records(keys: list[bytes], compute: Callable[[list[int]], Iterable[bytes]]) -> list[bytes]:
-    """A record for each key. `compute` is given the positions of those that are missing."""
+def cached_records(
+    keys: list[bytes], compute: Callable[[list[int]], Iterable[bytes]], at_once: int | None = None
+) -> list[bytes]:
+    """A record for each key. `compute` is given the positions of those that are missing, at most `at_once` of them."""
     found: dict[bytes, bytes] = {}
+    positions = {key: position for position, key in enumerate(keys)}
 
-    def complete() -> dict[bytes, bytes]:
-        missing = {key: position for position, key in enumerate(keys) if key not in found}
-        new = dict(zip(missing, compute([*missing.values()]), strict=True)) if missing else {}
+    def complete(wanted: list[bytes]) -> dict[bytes, bytes]:
+        missing = [key for key in wanted if key not in found]
+        new = dict(zip(missing, compute([positions[key] for key in missing]), strict=True)) if missing else {}
         found.update(new)
         return new
 
     try:
         with _opened() as database:
             found |= _read(database, keys)
-            if waiting := [key for key in keys if key not in found]:
-                # The runs of a study want the same rows at the same time: one computes, and the others wait.
-                with FileLock(cache_root() / "locks" / f"features-{waiting[0][:1].hex()}"):
-                    found |= _read(database, waiting)
-                    _write(database, complete())
+            waiting, size = [key for key in positions if key not in found], at_once or len(keys) or 1
+            shares = [waiting[start : start + size] for start in range(0, len(waiting), size)]
+            # The runs of a study want the same rows at the same time. Each takes the shares that no other is at,
+            # and then waits for the rest.
+            for timeout, share in product((0, -1), shares):
+                if share[0] not in found:
+                    lock = FileLock(cache_root() / "locks" / f"features-{share[0][:1].hex()}", timeout)
+                    with suppress(Timeout), lock:
+                        found |= _read(database, share)
+                        _write(database, complete(share))
     except (OSError, sqlite3.OperationalError) as error:
         _warn_once(
             f"Features are not cached ({error}). Point RECOMBINE_CACHE at a folder with room to write."
         )
     except sqlite3.DatabaseError:  # it is damaged, and the next batch begins a new one
         (cache_root() / FILE).unlink(missing_ok=True)
-    complete()
+    complete(list(positions))
     return [found[key] for key in keys]
 
 

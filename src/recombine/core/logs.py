@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from recombine.core.errors import log
@@ -43,6 +43,10 @@ def each_warning_once() -> Iterator[None]:
 
     with _filtered(is_new):
         yield
+
+
+def silence() -> AbstractContextManager[None]:
+    return _filtered(lambda record: False)
 
 
 @contextmanager

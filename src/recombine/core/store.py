@@ -84,6 +84,8 @@ class Store(ABC):
     modality: str
     # Where each row has a set.
     members: Members | None = None
+    # The most rows that are read at once, where they are streamed.
+    block_rows = 8192
 
     @abstractmethod
     def stamp(self) -> str:

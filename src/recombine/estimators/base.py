@@ -5,7 +5,7 @@ probabilities behind that by `expectations`, and to a representation by `embed`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -21,6 +21,7 @@ from recombine.core.store import Inputs, Rows
 from recombine.estimators.spec import ModelSpec
 from recombine.estimators.training_data import TrainingData
 from recombine.models.runtime.batches import BatchLoader
+from recombine.models.runtime.monitor import Monitor
 from recombine.models.runtime.runtime import Runtime
 from recombine.models.weights import Weights
 from recombine.scoring.predictions import Prediction
@@ -124,6 +125,9 @@ class Estimator(ABC):
         with torch.random.fork_rng(devices=[]):
             self.build(fitting.spec)
 
+    def prefetch(self, fitting: Fitting, parts: Iterable[Inputs]) -> None:  # noqa: B027 - optional
+        """Put into the cache what `fit` and `predict` are sure to compute of these inputs."""
+
     @abstractmethod
     def build(self, spec: ModelSpec) -> Any:
         """An untrained model, which a run's stored weights fit."""
@@ -155,7 +159,14 @@ class Estimator(ABC):
     def predict(self, model: Any, loader: BatchLoader) -> Prediction:
         """Of all the loader's rows, as arrays."""
         model.eval()
-        stacked = loader.map(lambda batch: torch.from_numpy(np.stack(model.predict(batch).as_arrays(), 1)))
+        with Monitor("predicting", len(loader), 0, None) as monitor:
+
+            def answers(batch: Any) -> torch.Tensor:
+                found = np.stack(model.predict(batch).as_arrays(), 1)
+                monitor.advance(monitor.done + len(found))
+                return torch.from_numpy(found)
+
+            stacked = loader.map(answers)
         return Prediction(*stacked.double().numpy().swapaxes(0, 1))
 
     def expectations(self, model: Any, loader: BatchLoader) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from recombine.core.cache import cached_records, content_key
+from recombine.features.base import CPU_BATCH, GPU_BATCH
 
 
 def cached_blocks(featurize: Callable[[Any], dict[str, Tensor]], key: str, batch: Any) -> dict[str, Tensor]:
@@ -18,10 +19,15 @@ def cached_blocks(featurize: Callable[[Any], dict[str, Tensor]], key: str, batch
         inputs = batch[missing] if isinstance(batch, Tensor) else [batch[i] for i in missing]
         return _records(featurize(inputs))
 
-    given = batch.cpu().numpy() if isinstance(batch, Tensor) else batch
+    given, at_once = batch, None
+    if isinstance(batch, Tensor):
+        # Images lie in memory with their channels last, and are hashed so without a copy.
+        given, at_once = batch.movedim(1, -1).cpu().numpy(), 2 * CPU_BATCH if batch.is_cpu else GPU_BATCH
     arrays = (np.ascontiguousarray(each if isinstance(each, np.ndarray) else str(each)) for each in given)
-    keys = [content_key(f"{key} {each.dtype} {each.shape}", each.tobytes()) for each in arrays]
-    return _blocks(cached_records(keys, compute))
+    keys = [
+        content_key(f"{key} {each.dtype} {each.shape}", each.ravel().view(np.uint8).data) for each in arrays
+    ]
+    return _blocks(cached_records(keys, compute, at_once))
 
 
 def _records(blocks: dict[str, Tensor]) -> list[bytes]:

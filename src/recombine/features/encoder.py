@@ -2,17 +2,20 @@
 
 import json
 import math
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
 from recombine.core.errors import InputError
+from recombine.features.hub import CONFIG
 from recombine.features.pretrained import (
     EncoderRecord,
     features_key,
@@ -22,12 +25,19 @@ from recombine.features.pretrained import (
     refusing,
     try_twice,
 )
+from recombine.models import dinov2
 from recombine.models.factored.locating import resize
 from recombine.models.runtime.runtime import gains_by_bfloat16
 from recombine.models.weights import StoredElsewhere
 
 DEPTHS = 4
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+DEFAULT_PROCESSOR = IMAGENET | {
+    "image_processor_type": "BitImageProcessor",
+    "do_rescale": True,
+    "rescale_factor": 1 / 255,
+    "do_normalize": True,
+}
 CONVOLUTIONAL_PATCH = 16
 # Small images are enlarged to a patch for so many of their pixels, within these patches a side.
 PIXELS_A_PATCH, FEWEST_PATCHES, MOST_PATCHES = 10, 6, 12
@@ -118,6 +128,9 @@ def pixel_scaling(record: EncoderRecord) -> Scaling:
         file = recorded_folder(record) / "preprocessor_config.json"
         stated = IMAGENET | (json.loads(file.read_bytes()) if file.exists() else {})
         return Scaling([0, 1, 2], stated["image_mean"], stated["image_std"])
+    files = record["preprocessing"]
+    if len(files) == 1 and files.get("preprocessor_config.json", {}).items() >= DEFAULT_PROCESSOR.items():
+        return Scaling([0, 1, 2], *IMAGENET.values())  # which spares importing the library
     with refusing(f"The preprocessing of the encoder {record['name']} cannot be used"):
         plain = [Image.new("RGB", (64, 64), colour) for colour in ("black", "#f00", "#0f0", "#00f")]
         pictures = np.asarray(_processor(record)(plain, return_tensors="np")["pixel_values"], np.float64)
@@ -164,6 +177,11 @@ def _pooled(state: Tensor) -> Tensor:
 
 
 def _load(record: EncoderRecord) -> Any:
+    folder = recorded_folder(record)
+    # Whatever else the files hold, or whatever is wrong with them, the library can tell.
+    with suppress(OSError, ValueError, AttributeError, KeyError, RuntimeError, SafetensorError):
+        if (config := json.loads((folder / CONFIG).read_bytes())).items() >= dinov2.PLAIN.items():
+            return dinov2.Dinov2(config, load_file(folder / "model.safetensors"))
     network = load_network(record, "vision_model")
     if "pixel_values" not in signature(network.forward).parameters:
         raise InputError(

@@ -111,6 +111,17 @@ class Features(nn.Module):
         return Blocks.side_by_side([extractor(batch) for extractor in self.extractors])
 
     @torch.no_grad()
+    def prefetch(self, inputs: Inputs) -> None:
+        """Fill the cache."""
+        if cached := [each for each in self.extractors if each.featurizer.key_on(each.device)]:
+            loader = BatchLoader(inputs, cached[0].device)
+            with Monitor("computing features", len(loader), 0, None) as monitor:
+                for rows in loader.blocks():
+                    for extractor in cached:
+                        extractor.raw(loader(rows))
+                    monitor.advance(int(rows[-1]) + 1)
+
+    @torch.no_grad()
     def fit(
         self, inputs: Inputs, rows: Rows, components: tuple[int, int] | None, only_main: bool
     ) -> BlockTable:
@@ -150,7 +161,7 @@ def _projected(extractor: Extractor, loader: BatchLoader, rows: Rows, most: int)
     order = np.random.default_rng(0).permutation(len(rows))
     sample, rest = np.sort(order[:PROJECTED_FROM]), np.sort(order[PROJECTED_FROM:])
     raw = {name: torch.empty(len(sample), shape[0]) for name, shape in extractor.record["blocks"].items()}
-    with Monitor("computing features", len(rows), 0, None) as monitor:
+    with Monitor("features of the training rows", len(rows), 0, None) as monitor:
         for at in loader.blocks(np.arange(len(sample))):
             for name, block in extractor.raw(loader(rows[sample[at]])).items():
                 if name in raw:

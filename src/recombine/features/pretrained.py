@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -155,7 +156,7 @@ def try_twice(features: Callable[[], dict[str, Tensor]], complaint: str) -> None
 def refusing(complaint: str) -> Iterator[None]:
     """For a call into `transformers`, where each architecture and each damaged file fails in its own way."""
     try:
-        with _quiet():
+        with _quiet() if "transformers" in sys.modules else nullcontext():
             yield
     except (InputError, MemoryError):
         raise

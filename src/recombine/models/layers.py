@@ -39,9 +39,16 @@ def _long_mask(rate: float, dtype: torch.dtype, length: int) -> Tensor:
     return (kept / (1 - rate)).to(dtype)
 
 
+class _Undrawn(nn.Linear):
+    """`skip_init` would do, but its first call imports for half a second."""
+
+    def reset_parameters(self) -> None:
+        pass
+
+
 def linear(weight: Tensor, bias: Tensor) -> nn.Linear:
     """The fixed layer `x @ weight + bias`."""
-    layer = nn.utils.skip_init(nn.Linear, *weight.shape)
+    layer = _Undrawn(*weight.shape)
     layer.weight, layer.bias = nn.Parameter(weight.T.float(), False), nn.Parameter(bias.float(), False)
     return layer
 

@@ -10,7 +10,7 @@ from recombine.core.store import Rows
 from recombine.scoring.measures import Values, correct
 from recombine.scoring.roles import BLANK
 from recombine.scoring.statistics import wilson
-from recombine.splits.default import ASSOCIATION
+from recombine.splits.default import ASSOCIATION, association
 
 MOST_FACTORS = MOST_PAIRS = 12
 MOST_CELLS = 10_000
@@ -22,16 +22,6 @@ def pair_counts(classes: NDArray, levels: NDArray, shape: tuple[int, int]) -> ND
     return np.bincount(classes[known] * shape[1] + levels[known], minlength=shape[0] * shape[1]).reshape(
         shape
     )
-
-
-def association(counts: NDArray) -> float:
-    """Cramér's V, or 0 where chance could explain it."""
-    from scipy.stats import contingency
-
-    counts = counts[counts.any(1)][:, counts.any(0)]
-    if min(counts.shape) < 2 or contingency.chi2_contingency(counts, correction=False).pvalue > 0.001:
-        return 0.0
-    return float(contingency.association(counts))
 
 
 def usual_pairs(counts: NDArray) -> NDArray[np.bool_]:

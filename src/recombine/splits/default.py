@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from recombine.core.dataset import Dataset
 from recombine.core.errors import log
@@ -58,14 +59,24 @@ def _no_corner(dataset: Dataset) -> str | None:
 
 def _is_lopsided(a: Factor, b: Factor, usable: np.ndarray) -> bool:
     """Whether their levels go together, by more than chance, through rare pairs and not through missing ones."""
-    from scipy.stats import contingency
-
     first, second = a.codes[usable], b.codes[usable]
     if min(len(a.levels), len(b.levels)) < 2 or FILLED * len(a.levels) * len(b.levels) > len(first):
         return False
-    counts = contingency.crosstab(first, second).count
+    counts = pd.crosstab(first, second).to_numpy()
     filled = counts[counts > 0]
     if len(filled) < FILLED * counts.size or filled.max() < 2 * filled.min():
         return False
-    test = contingency.chi2_contingency(counts, correction=False)
-    return bool(test.pvalue < 0.001 and contingency.association(counts) >= ASSOCIATION)
+    return association(counts) >= ASSOCIATION
+
+
+def association(counts: np.ndarray) -> float:
+    """Cramér's V, or 0 where chance could explain it. Importing SciPy's own would take most of a second."""
+    from scipy.special import chdtrc
+
+    counts = counts[counts.any(1)][:, counts.any(0)]
+    if min(counts.shape) < 2:
+        return 0.0
+    expected = np.outer(counts.sum(1), counts.sum(0) / counts.sum())
+    chi2 = ((counts - expected) ** 2 / expected).sum()
+    chance = chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), chi2)
+    return 0.0 if chance > 0.001 else float(np.sqrt(chi2 / counts.sum() / (min(counts.shape) - 1)))

@@ -8,7 +8,7 @@ from recombine.api.arguments import saved_in
 from recombine.api.folders import out_folder
 from recombine.api.resolve import Data, ask
 from recombine.core.dataset import Dataset
-from recombine.core.errors import InputError
+from recombine.core.errors import InputError, listed, log
 from recombine.core.files import PathLike
 from recombine.core.keywords import in_keywords
 from recombine.core.logs import each_warning_once
@@ -64,6 +64,7 @@ def compare(
     Example:
         print(recombine.compare("sprites", models=["monolithic", "ain"], seeds=3))
     """
+    from recombine.api.early import early_answer
     from recombine.api.job import Job
 
     if seeds < 1:
@@ -77,7 +78,7 @@ def compare(
         given = ask(config, saved.flags | ({"c": None} if ladder else {}), trust_code)
         plan = Planner(folder, saved.resolve, {"model", "method"})
         dataset, resolved = plan.resolve(plan.with_roles(given))
-        rivals = _variants(dataset, given, as_list(models), as_list(methods))
+        rivals = _variants(dataset, given, as_list(models), as_list(methods)) or _usual(dataset, given, plan)
         hard: Given = {name: given.pop(name) for name in ("thresholds", "hard") if ladder and name in given}
         splits = _ladder(dataset, resolved, hard) if ladder else _pairs(dataset, resolved, given)
         variants = [split | rival for split in splits for rival in rivals]
@@ -88,13 +89,33 @@ def compare(
             "baseline": baseline,
         }
         design = expand(given | study, {}, "compare")
+        first_split: list[Job] = []
         for cell in design.cells:
             # Any mistake shows now, before the first run trains.
             if (task := plan(cell.run(first, {}))).refusal:
                 raise InputError(task.refusal)
             if not has_begun(task.folder):
-                Job(*prepare(task, plan.resolve))
+                job = Job(*prepare(task, plan.resolve))
+                first_split += [job] * (len(first_split) < len(rivals))
+        for job in first_split:
+            early_answer(job)
+        # Here every core serves, and the runs then take about as long as each other.
+        for job in first_split if on == "local" else ():
+            job.spec.estimator.prefetch(job.fitting(), job.inputs.values())
         return conduct(design, folder, plan, on, workers, address, overwrite, config)
+
+
+def _usual(dataset: Dataset, given: Given, plan: Planner) -> list[Given]:
+    """The rivals that bear on this data, and those that the study has begun already."""
+    recipe = recipe_of(dataset.kind)
+    begun = {run.settings["model"] for run in plan.earlier.runs}
+    rivals = recipe.baselines(dataset, given)
+    if unpromising := {rival["model"] for rival in rivals} & set(recipe.unpromising(dataset, given)) - begun:
+        every = ",".join(rival["model"] for rival in rivals)
+        log.info(
+            f"{listed(sorted(unpromising))} rarely win on such data, and are left out. For all: --models {every}"
+        )
+    return [rival for rival in rivals if rival["model"] not in unpromising]
 
 
 def _variants(
@@ -103,7 +124,7 @@ def _variants(
     models = models or ([given["model"]] if "model" in given else None)
     methods = methods or ([given["method"]] if "method" in given else None)
     if not models and not methods:
-        return recipe_of(dataset.kind).baselines(dataset, given)
+        return []
     rivals = [
         {"model": model, "method": method}
         for model in models or ["monolithic"]

@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from time import monotonic
 from typing import Any, Literal, Unpack
 
 import pandas as pd
@@ -37,6 +36,7 @@ from recombine.runs.folder import (
 from recombine.runs.guard import Guard
 from recombine.runs.results import flat, read_results, run_line
 from recombine.scoring.measures import LOWER_IS_BETTER, criterion
+from recombine.studies.clock import Clock
 from recombine.studies.grid import Cell, Given, StudyDesign, read_study
 from recombine.studies.tasks import Planner, Task
 
@@ -187,13 +187,13 @@ def _run(tasks: list[Task], execute: Executor) -> bool:
     if not waiting:
         return False
     log.info(f"{len(waiting):,} of {len(tasks):,} runs to do.")
-    began = monotonic()
+    clock = Clock(waiting)
     with closing(execute(waiting)) as ended:
         for count, task in enumerate(ended, 1):
             name = ", ".join(str(task.settings[key]) for key in ("model", "method")) + "".join(
                 f", {key} {task.settings[key]}" for key in ("fold", "seed") if key in task.settings
             )
-            left = (monotonic() - began) / count * (len(waiting) - count)
+            left = clock.seconds_left(task)
             if not task.done:
                 log.warning(f"{name} failed: {task.error}")
             log.info(f"[{count}/{len(waiting)}] {name}" + f"; about {left / 60:.1f} min left" * (left > 0))

@@ -4,6 +4,7 @@ The candidates come from the cheapest to the dearest, and the search ends with t
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from time import monotonic, process_time
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from recombine.core.errors import log
+from recombine.core.store import Inputs
 from recombine.estimators.base import Fitting, Outcome
 from recombine.estimators.blocks.models import Readouts
 from recombine.estimators.cooccurrence import attributes_of, has_homes
@@ -32,6 +34,9 @@ class Adaptive(Readouts):
     """Its run holds a model of `readouts` or of `factored`."""
 
     validates = True
+
+    def prefetch(self, fitting: Fitting, parts: Iterable[Inputs]) -> None:
+        """It may need no features."""
 
     def fit(self, fitting: Fitting) -> Outcome:
         wall, cpu = monotonic(), process_time()

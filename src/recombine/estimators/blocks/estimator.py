@@ -1,7 +1,8 @@
 """Fitting a `Stack`: featurize, hold rows out, fit each learner with and without them, and weigh the learners."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from time import monotonic, process_time
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 
 from recombine.core.errors import Checks, log
 from recombine.core.settings import FitSettings
-from recombine.core.store import Rows
+from recombine.core.store import Inputs, Rows
 from recombine.estimators.base import Estimator, Fitting, HeldOut, Outcome
 from recombine.estimators.blocks.learners.base import Flat, Learner, Sample
 from recombine.estimators.blocks.shares import best_shares
@@ -23,7 +24,7 @@ from recombine.estimators.spec import ModelSpec
 from recombine.estimators.training_data import TrainingData
 from recombine.features.blocks import Blocks, Layout
 from recombine.features.features import Features
-from recombine.models.runtime.batches import Examples
+from recombine.models.runtime.batches import Examples, Joined
 from recombine.scoring.intervals import limits
 from recombine.scoring.predictions import Prediction
 from recombine.splits.grid import combination_ids
@@ -60,6 +61,13 @@ class StackEstimator(Estimator):
 
     def dry_run(self, fitting: Fitting) -> None:
         Features.choose(fitting.spec.kind, fitting.spec.preparation, fitting.settings, self.only_first)
+
+    def prefetch(self, fitting: Fitting, parts: Iterable[Inputs]) -> None:
+        if len(fitting.data.labelled) <= MOST_ROWS:
+            spec = fitting.spec
+            features = Features.choose(spec.kind, spec.preparation, fitting.settings, self.only_first)
+            features.place(fitting.runtime.device)
+            features.prefetch(reduce(Joined, parts))
 
     def build(self, spec: ModelSpec, networks: Sequence[nn.Module] = ()) -> Stack:
         features = Features(spec.state["featurizers"], spec.kind, spec.preparation)

@@ -19,7 +19,8 @@ from recombine.features.blocks import BlockTable
 from recombine.features.features import Features
 from recombine.models.runtime.batches import BatchLoader
 
-TRIED_ROWS = 1000
+# The rows whose mirror images are tried: so many for each level, within these bounds.
+TRIED_A_LEVEL, TRIED_ROWS = 10, (200, 1000)
 # The share of mirror images that must follow a pairing of the levels, and its least lead over no change.
 AGREEMENT, LEAD = 0.7, 0.25
 UNPAIRED = -2
@@ -33,7 +34,8 @@ def with_mirror_images(sample: Sample, rows: Rows, features: Features, images: I
     def in_mirror(extract: torch.nn.Module, at: Rows) -> Tensor:
         return loader.map(lambda batch: extract(batch.flip(3)).features, rows[at])
 
-    tried = np.sort(np.random.default_rng(0).permutation(every)[:TRIED_ROWS])
+    count = np.clip(TRIED_A_LEVEL * sum(attributes.sizes), *TRIED_ROWS)
+    tried = np.sort(np.random.default_rng(0).permutation(every)[:count])
     judge = additive_gaussian(LENGTH * sample.table.parts[-1](every).features, attributes)
     answers = judge(LENGTH * in_mirror(cheapest, tried)).split(attributes.sizes, 1)
     columns = []

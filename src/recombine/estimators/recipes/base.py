@@ -46,6 +46,14 @@ class Recipe:
         """What `compare` trains unless it is told."""
         return [{"model": model} for model in ("probe", "forest", self.model(dataset, given))]
 
+    def unpromising(self, dataset: Dataset, given: Given) -> list[str]:
+        """Those of their models that could not win on this data, and that it leaves out."""
+        return []
+
+    def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        """For an early answer: so many training rows, and the settings of a model that fits them in seconds."""
+        return 0, {}
+
     def example(self, preparation: dict[str, Any]) -> Inputs:
         """Two or more made-up inputs, to learn a network's shapes by and to export it."""
         raise NotImplementedError

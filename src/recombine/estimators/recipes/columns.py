@@ -44,6 +44,9 @@ class ColumnRecipe(Recipe):
         networks = [{"model": "monolithic", "method": method} for method in ("baseline", "sem", "sem-il")]
         return [{"model": "additive"}, {"model": "boosted"}, *networks, {"model": "blend"}]
 
+    def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        return 4000, {"model": "forest", "trees": 50}
+
     def example(self, preparation: dict[str, Any]) -> Inputs:
         width = feature_width(preparation["components"], preparation["numbers"])
         if members := preparation.get("members"):
@@ -61,6 +64,9 @@ class SetRecipe(ColumnRecipe):
 
     def steps(self, batches: int) -> int:
         return round(300 * batches**0.35)
+
+    def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        return 4000, {"model": "epistasis"}
 
     def baselines(self, dataset: Dataset, given: Given) -> list[dict[str, Any]]:
         return [{"model": model} for model in ("additive", "epistasis", "boosted", "monolithic", "set-blend")]

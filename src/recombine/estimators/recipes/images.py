@@ -10,13 +10,15 @@ from recombine.core.errors import InputError
 from recombine.core.kind import Given
 from recombine.core.settings.layers import asks_for_steps, names_a_network
 from recombine.core.store import Inputs
-from recombine.data.inputs.images.store import ImageInputs, image_size
+from recombine.data.inputs.images.store import ImageInputs, ImageStore, image_size
 from recombine.estimators.recipes import published_images
 from recombine.estimators.recipes.base import Recipe, wirings
 from recombine.estimators.recipes.vectors import group_rivals
-from recombine.features.pretrained import resolve_encoder
+from recombine.features.pretrained import NO_ENCODER, resolve_encoder
 
 FAINT = 20
+# Networks read images at up to this side. Larger ones are mostly photographs.
+SCENE_SIDE = 64
 CLASSES: dict[str, Any] = {"groups": 16, "values": 16}
 NUMBERS: dict[str, Any] = {
     "backbone": "cnn4",
@@ -77,6 +79,19 @@ class ImageRecipe(Recipe):
         if ours and not asks_for_steps(given, beside_others=True):
             ours += ["probe", *group_rivals(dataset)] * (given.get("encoder") != "none") + ["adaptive"]
         return wirings(dataset) + [{"model": model} for model in ours]
+
+    def unpromising(self, dataset: Dataset, given: Given) -> list[str]:
+        """On photographs, no wiring makes up for a pretrained encoder. One network from scratch shows that."""
+        store, rivals = dataset.source.store, self.baselines(dataset, given)
+        assert isinstance(store, ImageStore)
+        pretrained = {"model": "probe"} in rivals and not asks_for_steps(given)
+        return ["separate", "ain", "factored"] if pretrained and store.natural_form()[0] > SCENE_SIDE else []
+
+    def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        """A small scene may never need the encoder, so it is not loaded for this."""
+        if preparation["side"] <= SCENE_SIDE:
+            return 2000, {"model": "readouts", "encoder": NO_ENCODER}
+        return 500 if preparation["side"] > 2 * SCENE_SIDE else 1500, {"model": "readouts"}
 
     def example(self, preparation: dict[str, Any]) -> Inputs:
         """Bright boxes on darker ground: on plain noise, a model that looks for an object decides by ties."""

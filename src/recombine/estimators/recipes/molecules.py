@@ -52,6 +52,9 @@ class MoleculeRecipe(Recipe):
         networks = [{"model": "monolithic", "method": method} for method in ("baseline", "sem-il")]
         return [{"model": "forest"}, *networks, {"model": "ensemble"}]
 
+    def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        return 2500, {"model": "forest", "trees": 100}
+
     def example(self, preparation: dict[str, Any]) -> Inputs:
         """Two molecules of two atoms each."""
         atoms = Packed(np.zeros(4, ATOM), np.array([0, 2, 4]))

@@ -37,6 +37,9 @@ class FrozenRecipe(Recipe):
         )
         return [{"model": model} for model in ("monolithic", *linear)]
 
+    def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        return 300, {"model": "readouts"}
+
 
 class TextRecipe(FrozenRecipe):
     def encoder(self, dataset: Dataset, setting: str | None) -> str:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from recombine.core.store import Inputs, Rows
 
 RESIDENT_SHARE = 0.25
 INFERENCE_BATCH = 256
+# The memory of a larger batch comes new from the system each time, which takes longer than filling it.
+REUSED_VALUES = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -110,11 +112,16 @@ class BatchLoader:
             return self.inputs.ready(self.resident[send(positions, self.device)])
         return self.inputs.ready(send_batch(self.inputs.take(positions), self.device))
 
+    @cached_property
+    def block(self) -> int:
+        """The rows that pass a model at once."""
+        first = self.inputs.take(np.arange(1)) if self.device.type == "cpu" and len(self) else None
+        values = first.size if isinstance(first, np.ndarray) else 0
+        return min(max(REUSED_VALUES // max(values, 1) // 16, 1) * 16, INFERENCE_BATCH)
+
     def blocks(self, positions: Rows | None = None) -> Iterator[Rows]:
         positions = np.arange(len(self)) if positions is None else positions
-        return (
-            positions[start : start + INFERENCE_BATCH] for start in range(0, len(positions), INFERENCE_BATCH)
-        )
+        return (positions[start : start + self.block] for start in range(0, len(positions), self.block))
 
     @torch.no_grad()
     def map(self, function: Callable[[Any], Tensor], positions: Rows | None = None) -> Tensor:

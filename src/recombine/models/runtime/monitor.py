@@ -38,7 +38,7 @@ class Monitor:
             import_extra("tensorboard", "tensorboard")
             from torch.utils.tensorboard import SummaryWriter
 
-            self.writer = SummaryWriter(self.logs, purge_step=int(self.bar.tasks[0].completed) + 1)
+            self.writer = SummaryWriter(self.logs, purge_step=self.done + 1)
         if not self.bar.disable:
             self.bar.start()
         return self
@@ -49,11 +49,16 @@ class Monitor:
         if self.writer:
             self.writer.close()
 
+    @property
+    def done(self) -> int:
+        return int(self.bar.tasks[0].completed)
+
     def advance(self, step: int) -> None:
         self.bar.update(self.task, completed=step)
-        if self.bar.disable and monotonic() - self.spoke > SECONDS_BETWEEN_LINES:
-            task, self.spoke = self.bar.tasks[0], monotonic()
-            log.info("%s: %.0f%%, %.0f s left", task.description, task.percentage, task.time_remaining or 0)
+        task = self.bar.tasks[0]
+        if self.bar.disable and monotonic() - self.spoke > SECONDS_BETWEEN_LINES and task.time_remaining:
+            self.spoke = monotonic()
+            log.info("%s: %.0f%%, %.0f s left", task.description, task.percentage, task.time_remaining)
 
     def record(self, line: dict[str, Any]) -> None:
         valid = line.get("valid", {})

@@ -1,5 +1,8 @@
 """Images in files of their own, whole or cropped to a box."""
 
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +29,7 @@ from recombine.data.inputs.images.pixels import (
     is_grey,
     is_unit_range,
     opened,
+    own_limits,
     sides,
     upright,
     upright_size,
@@ -44,10 +48,15 @@ from recombine.data.inputs.images.store import (
 IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _SURVEYED = 2000  # headers read to choose the size and the channels
 _GLIMPSED = 8
+_MOST_THREADS = 8
+# The size, the channels and the white in which images are read.
+Form = tuple[Size, int, float | None]
 
 
 class FileStore(ImageStore):
     """Turn `cache` off for images seen once. `whole` says that a model is to pass over the table's boxes."""
+
+    block_rows = 256
 
     def __init__(
         self, files: Files, boxes: Boxes | None = None, cache: bool = True, whole: bool = False
@@ -57,6 +66,8 @@ class FileStore(ImageStore):
         if boxes and boxes.rival is not None:
             self.boxes = boxes.fitting({row: size[::-1] for row, (size, _) in self._headers.items()})
         self._last: tuple[Any, Image.Image] | None = None
+        self._wanted: Form | None = None
+        self._kept: dict[tuple[int, Form | None], Pixels] = {}
 
     def stamp(self) -> str:
         return self._with_boxes(self.files.stamp)
@@ -113,14 +124,14 @@ class FileStore(ImageStore):
         return max(whites, default=None)
 
     def open(self, rows: Rows, preparation: dict[str, Any]) -> Inputs:
-        size, channels, white = image_size(preparation), preparation["channels"], preparation.get("white")
+        form = size, channels, _ = _form(preparation)
         if not self.cache:
-            return _Uncached(self, rows, size, channels, white)
+            return _Uncached(self, rows, form)
 
         def decode_all(folder: Path) -> None:
             problems: dict[int, str] = {}
-            images = (self._decoded(row, size, channels, white, problems) for row in range(self.count))
-            write_array(folder / "pixels.npy", (self.count, *size, channels), images)
+            images = self._decoded(np.arange(self.count), form, problems)
+            write_array(folder / "pixels.npy", (self.count, *sides(size), channels), images)
             write_json(folder / "problems.json", {"problems": list(problems.items())})
 
         folder = self.decoded(preparation, decode_all)
@@ -132,10 +143,16 @@ class FileStore(ImageStore):
     def sample_hash(self) -> str:
         return digest(self.identities(np.linspace(0, self.count - 1, _GLIMPSED, dtype=np.int64)).tolist())
 
+    def prefetch(self, preparation: dict[str, Any]) -> None:
+        self._wanted = _form(preparation)
+
     def problems(self, rows: Rows) -> dict[int, str]:
+        """Finding them means decoding, so a block of images that a model is about to read is kept for it."""
+        keeps = self._wanted and not self.cache and len(rows) <= self.block_rows
         problems: dict[int, str] = {}
-        for row in rows.tolist():
-            self._decoded(row, 1, 1, None, problems)
+        images = list(self._decoded(rows, self._wanted if keeps and self._wanted else (1, 1, None), problems))
+        pairs = zip(rows.tolist(), images, strict=True) if keeps else ()
+        self._kept = {(row, self._wanted): image for row, image in pairs if row not in problems}
         return problems
 
     def _picture(self, row: int, white: float | None) -> Image.Image:
@@ -150,7 +167,10 @@ class FileStore(ImageStore):
         self._last = last
         return last[1].crop(self.boxes.pixels(row, last[1].size))
 
-    def pixels(self, row: int, size: Size, channels: int, white: float | None) -> Pixels:
+    def pixels(self, row: int, form: Form) -> Pixels:
+        if (kept := self._kept.get((row, form))) is not None:
+            return kept
+        size, channels, white = form
         try:
             if self.boxes:
                 return fit(self._picture(row, white), size, channels)
@@ -158,15 +178,27 @@ class FileStore(ImageStore):
         except InputError as error:
             raise InputError(f"{self.files.names[row]}: {error}".removeprefix(": ")) from error
 
-    def _decoded(
-        self, row: int, size: Size, channels: int, white: float | None, problems: dict[int, str]
-    ) -> Pixels:
-        """A row's image. An unreadable one is added to `problems`, and its empty slot is never handed out."""
-        try:
-            return self.pixels(row, size, channels, white)
-        except InputError as error:
-            problems[row] = str(error)
-            return np.zeros((*sides(size), channels), np.uint8)
+    def _decoded(self, rows: Rows, form: Form, problems: dict[int, str]) -> Iterator[Pixels]:
+        """The rows' images. An unreadable one is added to `problems`, and its empty slot is never handed out."""
+
+        def attempt(row: int) -> Pixels | InputError:
+            try:
+                return self.pixels(row, form)
+            except InputError as error:
+                return error
+
+        # Threads would each decode a picture again for its objects.
+        threads = 1 if self.boxes else min(os.cpu_count() or 1, _MOST_THREADS)
+        size, channels, _ = form
+        blank = np.zeros((*sides(size), channels), np.uint8)
+        for start in range(0, len(rows), self.block_rows):
+            some = rows[start : start + self.block_rows].tolist()
+            with own_limits(), ThreadPoolExecutor(threads) as pool:
+                results = list(pool.map(attempt, some))
+            for row, result in zip(some, results, strict=True):
+                if isinstance(result, InputError):
+                    problems[row] = str(result)
+                yield blank if isinstance(result, InputError) else result
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         def content(row: int) -> bytes:
@@ -178,22 +210,23 @@ class FileStore(ImageStore):
         return np.array([identity(content(row)) for row in rows.tolist()], np.int64)
 
 
+def _form(preparation: dict[str, Any]) -> Form:
+    return image_size(preparation), preparation["channels"], preparation.get("white")
+
+
 @dataclass(frozen=True)
 class _Uncached(Inputs):
     """Files that are decoded as they are taken."""
 
     store: FileStore
     rows: Rows
-    size: Size
-    channels: int
-    white: float | None
+    form: Form
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, positions: Rows) -> Pixels:
-        form = self.size, self.channels, self.white
-        return np.stack([self.store.pixels(row, *form) for row in self.rows[positions].tolist()])
+        return np.stack([self.store.pixels(row, self.form) for row in self.rows[positions].tolist()])
 
     def ready(self, batch: Any) -> Any:
         return as_floats(batch)

@@ -27,12 +27,22 @@ _WHITES, _OVERSHOOT = [2**bits - 1 for bits in range(8, 33, 2)], 1.1
 
 
 @contextmanager
+def own_limits() -> Iterator[None]:
+    """In place of Pillow's limits and warnings. These are global, so threads that open images run inside one more."""
+    theirs = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+    Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, _METADATA_BYTES
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = theirs
+
+
+@contextmanager
 def opened(path: Path | IO[bytes]) -> Iterator[Image.Image]:
     """An image whose header has been read. Whatever goes wrong with it is an `InputError` of the reason."""
-    theirs = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
-    Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, _METADATA_BYTES  # our limits stand in
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
+        with own_limits(), Image.open(path, formats=_FORMATS) as image:
             if image.width * image.height > limits.IMAGE_PIXELS:
                 raise InputError(
                     f"{image.width:,} x {image.height:,} pixels is over the limit of {limits.IMAGE_PIXELS:,}"
@@ -52,8 +62,6 @@ def opened(path: Path | IO[bytes]) -> Iterator[Image.Image]:
         raise InputError("not an image" if path.stat().st_size else "an empty file") from error
     except Exception as error:  # each of Pillow's decoders fails in its own way
         raise InputError(getattr(error, "strerror", None) or f"damaged: {error}") from error
-    finally:
-        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = theirs
 
 
 def is_grey(mode: str) -> bool:
