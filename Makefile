@@ -2,7 +2,7 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 
-.PHONY: install test lint generated zoo lowest wheel demo bench
+.PHONY: install test lint generated zoo lowest wheel demo bench claims
 
 install: .venv/installed
 
@@ -24,6 +24,7 @@ lint: install
 generated: install
 	$(BIN)/python -m tests.settings.test_keywords
 	$(BIN)/python -m tests.docs.test_reference
+	$(BIN)/python -m tests.docs.test_claims
 
 # timm needs torchvision, which needs a newer torch than the pinned one: so an environment of its own.
 .venv-zoo/installed: pyproject.toml
@@ -55,3 +56,7 @@ demo: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(BENCH)
+
+SIZE ?= quick
+claims: install
+	$(BIN)/python -m benchmarks.claims --size $(SIZE)

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import commands, encoding, scale, steps
+from benchmarks import commands, encoding, growth, scale, steps, waiting
 from benchmarks.sides import Sides
 
 
@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--precision", default="auto", help="ours; the baselines keep PyTorch's float32")
     parser.add_argument("--chemprop", metavar="PROGRAM", help="the chemprop command, to time its predict")
     parser.add_argument(
-        "--before", type=Path, help="a checkout of an earlier release, to time train and the demo"
+        "--before", type=Path, help="a checkout of an earlier release, to time its whole commands too"
     )
     options = parser.parse_args()
 
@@ -46,7 +46,7 @@ def main():
                 # On a GPU, the processor's time in an operation says nothing of the operation's own.
                 profile = sides.profile() if flops and options.device == "cpu" else {}
                 print(_row(name, seconds, flops, rate, profile), flush=True)
-        for name, measure in scale.lines(options):
+        for name, measure in chain(waiting.lines(options), growth.lines(options), scale.lines(options)):
             if wanted(name):
                 print(f"\n{name}: {measure()}", flush=True)
 

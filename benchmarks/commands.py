@@ -11,8 +11,6 @@ from pathlib import Path
 import numpy as np
 
 RECOMBINE = Path(sys.executable).with_name("recombine")
-HERE = Path(__file__).parents[1]
-DEMO = (HERE / "Makefile").read_text().partition("demo: install")[2].split("--out")[0].split()[1:]
 MPI3D = {"colour": 6, "shape": 6, "size": 2, "height": 3, "background": 3, "x": 40, "y": 40}
 
 
@@ -25,10 +23,6 @@ def lines(options):
     if options.chemprop:
         predicting.append(partial(chemprop, hiv, options.chemprop, scratch))
     yield "predict HIV.csv, whole command", 2, *predicting
-    if options.before:
-        for name, words in {"train HIV.csv": ["train", hiv, "--targets", "HIV_active"], "demo": DEMO}.items():
-            sides = (partial(from_cold, checkout, words, scratch) for checkout in (HERE, options.before))
-            yield f"{name}, against the earlier release", 1, *sides
     yield "orthotopic split of MPI3D's rows", 5, orthotopic
     yield (
         "topographic similarity, 2,000 rows",
@@ -44,21 +38,6 @@ def lines(options):
 
 def command(*words):
     return partial(subprocess.run, list(map(str, words)), check=True, capture_output=True)
-
-
-def from_cold(checkout, words, scratch):
-    """A command from an empty cache. What it prints shows whether both sides reach the same score."""
-
-    def work():
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        environment = os.environ | {
-            "PYTHONPATH": str(checkout / "src"),
-            "RECOMBINE_CACHE": str(folder / "cache"),
-        }
-        whole = [sys.executable, "-m", "recombine", *words, "--out", folder / "out"]
-        subprocess.run(whole, env=environment, check=True, stderr=subprocess.DEVNULL)
-
-    return work
 
 
 def featurize(table, fresh):

@@ -23,7 +23,6 @@ GCN = ["--targets", "HIV_active", "--backbone", "gcn"]
 
 def lines(options):
     yield "growth, images", partial(images, options.scratch)
-    yield "growth, photographs", partial(photographs, options.data.resolve() / "images/pacs", options.scratch)
     yield "growth, molecules", partial(molecules, options.data / "molecules/HIV.csv", options.scratch)
     yield "memory of predict", partial(predicting, options.data / "molecules/HIV.csv", options.scratch)
     yield "memory of MPI3D", partial(mpi3d, options.scratch)
@@ -33,8 +32,8 @@ def lines(options):
 
 
 def watch(*words):
-    """A command's seconds, and the peak private memory of it and its children. Mapped files do not count."""
-    began, peak = time.perf_counter(), 0
+    """A command's CPU seconds, and the peak private memory of it and its children. Mapped files do not count."""
+    began, peak = _cpu_of_children(), 0
     process = psutil.Popen(
         [RECOMBINE, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -42,10 +41,14 @@ def watch(*words):
         with suppress(psutil.Error):
             uses = [member.memory_info() for member in (process, *process.children(recursive=True))]
             peak = max(peak, sum(use.rss - use.shared for use in uses))
-        time.sleep(0.05)
+        time.sleep(0.1)
     if process.returncode:
-        raise RuntimeError(f"recombine {' '.join(map(str, words))} ended with {process.returncode}")
-    return f"{time.perf_counter() - began:.1f} s, {peak / 2**20:,.0f} MB"
+        return f"failed with {process.returncode}"
+    return f"{_cpu_of_children() - began:.1f} s, {peak / 2**20:,.0f} MB"
+
+
+def _cpu_of_children():
+    return os.times().children_user + os.times().children_system
 
 
 def images(scratch):
@@ -56,16 +59,6 @@ def images(scratch):
         + watch("train", "sprites", "--max-rows", rows, *flags, "--out", scratch / f"i{rows}")
         for rows in (46_000, 460_000)
     )
-
-
-def photographs(folder, scratch):
-    """Decoding, encoding, the default model and the page."""
-    table, found = pd.read_csv(folder / "labels.csv"), []
-    table.iloc[:, 0] = [str(folder / name) for name in table.iloc[:, 0]]
-    for rows in (len(table) // 10, len(table)):
-        table.sample(rows, random_state=0).to_csv(sample := scratch / f"photos{rows}.csv", index=False)
-        found.append(f"{rows:,} rows: " + watch("train", sample, "--out", scratch / f"photos{rows}"))
-    return "; ".join(found)
 
 
 def auditing(scratch):

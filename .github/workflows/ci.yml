@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, zoo, wheel]
+        target: [lint, test, zoo, wheel, claims]
     steps:
       - uses: actions/checkout@v4
       - if: matrix.target == 'test'

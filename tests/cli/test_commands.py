@@ -4,6 +4,8 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import recombine
@@ -92,15 +94,30 @@ assert not {"torch", "rdkit"} & sys.modules.keys()
 def test_train_answers_in_the_users_words_and_says_what_to_run_next(run_command, tmp_path, model, cost):
     screen().to_csv(table := tmp_path / "screen.csv", index=False)
     flags = ["--targets", "yield", "--model", model, "--steps", 2, "--no-page", "--out", tmp_path / "run"]
-    held_out, answer, *rest, advice = run_command("train", table, *flags)[1].splitlines()
+    held_out, answer, yardsticks, _, advice, *rest = run_command("train", table, *flags)[1].splitlines()
     hard = json.loads((tmp_path / "run/split.json").read_text())["details"]["hard"]
     assert held_out.startswith("Held out: the rows that have two or more of these: ")
     assert all(factor in held_out for factor in hard)
     rmse = recombine.Run(tmp_path / "run").metrics["test"]["rmse"]
-    assert answer.startswith(f"{model} has a typical error of {rmse:#.3g} in yield (")
+    assert answer.startswith(f"The model has a typical error of {rmse:#.3g} in yield (")
+    assert re.fullmatch(r"Main effects alone give R² .* Always answering the mean gives .*\d\.", yardsticks)
     assert any(re.fullmatch(cost, line) for line in rest)
-    assert run_command(*shlex.split(advice.partition(": recombine ")[2]))[0] == 0
+    assert run_command(*shlex.split(advice)[1:])[0] == 0
     assert "refit" in recombine.Run(tmp_path / "run-final").metrics
+
+
+def test_train_sets_a_probe_beside_the_readouts_and_names_what_a_split_file_holds_out(run_command, tmp_path):
+    rng, levels = np.random.default_rng(0), np.indices((3, 3, 12)).reshape(3, -1)
+    z = rng.normal(size=(3, 8))[levels[0]] + rng.normal(size=(3, 8))[levels[1]] + rng.normal(size=(108, 8))
+    np.savez(data := tmp_path / "z.npz", z=z, a=levels[0], b=levels[1])
+    parts = np.where((levels[0] == 2) & (levels[1] == 1), "test", np.where(levels[2] < 2, "valid", "train"))
+    pd.DataFrame({"row": range(108), "part": parts}).to_csv(split := tmp_path / "own.csv", index=False)
+    flags = [data, "--factors", "a,b", "--split", split, "--no-page"]
+    held_out, _, yardsticks, *_ = run_command("train", *flags, "--out", tmp_path / "run")[1].splitlines()
+    run_command("train", *flags, "--model", "probe", "--out", tmp_path / "probe")
+    probe = recombine.Run(tmp_path / "probe").metrics["test"]["exact_match"]
+    assert held_out == "Held out: 12 rows in 1 combination that training lacks, such as a 2, b 1."
+    assert yardsticks.startswith(f"A linear probe on the same features gives {probe:.1%} exact match.")
 
 
 def test_an_error_on_log10_is_told_as_a_factor(run_command, tmp_path):

@@ -13,6 +13,7 @@ from recombine.api.guessed import record_guesses
 from recombine.api.job import Job
 from recombine.api.prior import save_prior
 from recombine.api.reliability import Trial
+from recombine.api.rival import rival_scores
 from recombine.api.trained import Trained
 from recombine.core.errors import log
 from recombine.core.files import atomic, remove, write_json, write_text
@@ -25,7 +26,8 @@ from recombine.scoring.predictions import Prediction
 from recombine.scoring.scorecard import scorecard
 
 
-def record(job: Job, outcome: Outcome, folder: Path) -> None:
+def record(job: Job, outcome: Outcome, folder: Path, alone: bool) -> None:
+    """A run that is `alone` has no study's other runs to be set against."""
     settings, spec, trained = job.settings, outcome.spec, Trained(job, outcome, folder)
     with_prior = _save(trained, folder / SCORED if settings.refit else folder)
     write_text(folder / HISTORY, "".join(json.dumps(line) + "\n" for line in outcome.history))
@@ -48,6 +50,7 @@ def record(job: Job, outcome: Outcome, folder: Path) -> None:
         "cpu_seconds": outcome.cpu_seconds,
         **card.metrics,
         **(trained.reliability.measure(job.dataset, spec, *tests) if tests else {}),
+        **(rival_scores(job, outcome) if alone else {}),
         "details": outcome.details | trained.scores_on_folds() | with_prior,
     }
     if job.leaks:

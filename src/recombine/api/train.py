@@ -77,10 +77,10 @@ def train(
         given = ask(config, saved.flags, trust_code)
         if has_begun(folder):
             with each_warning_once():
-                return continue_run(folder, given, saved.resolve)
+                return continue_run(folder, given, saved.resolve, alone=True)
         dataset, resolved = saved.resolve(given)
         guard = Guard(overwrite, resolved.identity(), config)
-        return begin_run(folder, dataset, resolved, given, guard=guard, early=True)
+        return begin_run(folder, dataset, resolved, given, guard=guard, alone=True)
 
 
 def begin_run(
@@ -90,9 +90,12 @@ def begin_run(
     asked: Collection[str],
     split: Split | None = None,
     guard: Guard | None = None,
-    early: bool = False,
+    alone: bool = False,
 ) -> Run:
-    """`asked` names the settings that the user gave. `split` is another run's, to take in place of the rule's."""
+    """`asked` names the settings that the user gave. `split` is another run's, to take in place of the rule's.
+
+    A run is `alone` if it is no part of a study.
+    """
     if is_score(folder) or is_study(folder):
         raise InputError(f"{folder} holds scored predictions or a study. Choose another --out.")
     in_the_way = []
@@ -108,13 +111,13 @@ def begin_run(
         write_json(folder / ENVIRONMENT, _environment(job) | {"asked": sorted(set(asked) - MOVABLE)})
         store_split(folder / SPLIT, job.split, dataset, job.settings)
         write_config(folder / CONFIG, job.settings.identity())
-        if early:
+        if alone:
             early_answer(job)
-        _fit(job, folder)
+        _fit(job, folder, alone)
     return _with_page(folder, settings)
 
 
-def continue_run(folder: Path, given: dict[str, Any], resolve: Resolver) -> Run:
+def continue_run(folder: Path, given: dict[str, Any], resolve: Resolver, alone: bool = False) -> Run:
     run = StoredRun(folder)
     dataset, settings, split = run.reopen(given, resolve)
     if is_finished(folder):
@@ -127,7 +130,7 @@ def continue_run(folder: Path, given: dict[str, Any], resolve: Resolver) -> Run:
             if any(run.settings.get(name) != getattr(settings, name) for name in ("data", "split")):
                 write_config(folder / CONFIG, settings.identity())
                 write_json(folder / SPLIT_RECORD, _moved(read_json(folder / SPLIT_RECORD), settings))
-            _fit(job, folder)
+            _fit(job, folder, alone)
     return _with_page(folder, settings)
 
 
@@ -135,9 +138,9 @@ def _moved(record: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return record | {"settings": record.get("settings", {}) | {"data": settings.data}}
 
 
-def _fit(job: Job, folder: Path) -> None:
+def _fit(job: Job, folder: Path, alone: bool) -> None:
     outcome = job.spec.estimator.fit(job.fitting(folder))
-    record(job, outcome, folder)
+    record(job, outcome, folder, alone)
     for checkpoint in folder.glob(CHECKPOINTS):
         remove(checkpoint)
 

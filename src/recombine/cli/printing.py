@@ -1,11 +1,13 @@
 """Results as plain text."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recombine.runs.folder import PAGE
 
 if TYPE_CHECKING:
+    from recombine.page.comparison import Comparison
     from recombine.studies.sweep import Study
 
 PART_NAMES = {"valid": "valid", "valid_ood": "valid-ood", "test": "test"}
@@ -13,7 +15,9 @@ PART_NAMES = {"valid": "valid", "valid_ood": "valid-ood", "test": "test"}
 
 def print_study(study: "Study") -> None:
     """The table and the answer; exit 1 if any run failed."""
-    print(f"{study}\n\nPage: {study.folder / PAGE}")
+    comparisons = study.summary().comparisons
+    advice = f"\n{next_step(comparisons[0])}" if len(comparisons) == 1 else ""
+    print(f"{study}\n{advice}\nPage: {study.folder / PAGE}")
     errors = study.results["error"][study.results["status"] != "done"]
     if len(errors):
         print(
@@ -21,6 +25,16 @@ def print_study(study: "Study") -> None:
             file=sys.stderr,
         )
         sys.exit(1)
+
+
+def next_step(comparison: "Comparison") -> str:
+    from recombine.page.advice import model_to_use
+    from recombine.page.shown import ShownRun
+
+    if not (best := comparison.ranked[0]).fair:
+        return ""
+    sentence, block = model_to_use(ShownRun(best), len(comparison.variants) > 1, Path)
+    return f"{sentence}\n  {block.command}"
 
 
 def measures_table(metrics: dict[str, Any]) -> str:

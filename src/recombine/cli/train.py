@@ -1,13 +1,12 @@
-import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import recombine
 from recombine.cli.options import COMMON, DataArgument, command
-from recombine.cli.printing import measures_table
+from recombine.cli.printing import measures_table, next_step
 from recombine.core.files import read_json
 from recombine.core.settings.training import GROUPS
-from recombine.runs.folder import CONFIG, EVIDENCE, PAGE
+from recombine.runs.folder import EVIDENCE, PAGE
 
 if TYPE_CHECKING:
     from recombine.api.run import Run
@@ -26,7 +25,7 @@ def _lines(run: "Run") -> Iterator[str]:
 
     metrics, settings = run.metrics, run.settings
     for comparison in summarize(read_results([run.folder])).comparisons:
-        yield f"{opening(comparison)}\n"
+        yield f"{opening(comparison)}\n{next_step(comparison)}\n"
     if metrics["oracle"]:
         yield "This run is an oracle, and not comparable with honest ones."
     if metrics.get("leak"):
@@ -39,9 +38,3 @@ def _lines(run: "Run") -> Iterator[str]:
     yield f"Run: {run.folder}"
     if (run.folder / PAGE).exists():
         yield f"Page: {run.folder / PAGE}"
-    trust = ["--trust-code"] * (":" in settings["backbone"])
-    if "refit" in metrics:
-        yield f"Fitted again on all {metrics['refit']['rows']:,} rows; the scores are the first fit's."
-    else:
-        again = ["--config", str(run.folder / CONFIG), "--refit", *trust, "--out", f"{run.folder}-final"]
-        yield f"To train it for use, on every row: recombine train {shlex.join(again)}"

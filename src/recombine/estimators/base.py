@@ -98,6 +98,8 @@ class Estimator(ABC):
     has_spread = False
     # Whether it learns from --unlabelled by itself, with no method.
     self_trains = False
+    # The plain model whose score `train` gives beside its own.
+    rival = ""
     # Settings that suit it, over the recipe's.
     defaults: Mapping[str, Any] = {}
 

@@ -2,7 +2,8 @@
 
 import shlex
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,9 @@ from recombine.page.blocks import Block, Command, Table
 from recombine.page.effects import molecules_in
 from recombine.page.paths import path_from
 from recombine.page.shown import ShownRun
-from recombine.runs.folder import CONFIG
+from recombine.runs.folder import CONFIG, RUNS, is_study
 
 BATCH, POOL_BATCH = 24, 30
-FINAL = "runs/final"
 
 
 def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
@@ -28,11 +28,11 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     data = [] if variant.setting("data") else ["DATA"]  # a run knows its own
     trained = variant.fair and (run.folder / CONFIG).exists()
     if trained:
-        yield from _model(run, rivals, folder)
+        yield from model_to_use(run, rivals, partial(path_from, here))
     folds = [ShownRun(fold).evidence for fold in variant.folds.values()]
     by_fold = [fold["worst"] for fold in folds if fold.get("worst")]
     if worst := worst_first([line for each in by_fold for line in each["lines"]]):
-        yield f"{run.name} fails most on these combinations."
+        yield f"{run.name if rivals else 'It'} fails most on these combinations."
         yield _worst(worst, sum(each["among"] for each in by_fold), evidence)
     for sentence in evidence.get("confounds", []):
         yield f"Confound: {sentence}"
@@ -50,7 +50,7 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     if trained and (goals := plan.get("goals")):
         yield f"To look for the highest {goals[0]} instead, among the combinations that have not been measured:"
         final, chosen = (
-            folder if "refit" in run.metrics else FINAL,
+            folder if "refit" in run.metrics else path_from(here, final_folder(run.folder)),
             ["--targets", goals[0]] * (len(evidence["targets"]) > 1),
         )
         yield _command("plan", *data, "--run", final, *chosen, "--goal", "max", "--budget", BATCH)
@@ -61,19 +61,29 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     yield from molecules_in([*worst, *lines], drawings, "The molecules in these tables.")
 
 
-def _model(run: ShownRun, rivals: bool, folder: Path) -> Iterator[Block]:
-    variant = run.variant
+def model_to_use(run: ShownRun, rivals: bool, spelt: Callable[[Path], Path]) -> tuple[str, Command]:
+    """The next step, and its command. `spelt` gives a folder as the command is to name it."""
+    variant, folder = run.variant, spelt(run.folder)
     trust = ["--trust-code"] * (":" in variant.setting("backbone"))
     take = f"Take {variant.label}, which has the best test score. " * rivals
     if refit := run.metrics.get("refit"):
-        yield (
+        return (
             f"{take}After scoring, the model was fitted again on all {refit['rows']:,} rows. "
-            "predict uses that fit, and the scores here are those of the first."
-        )
-        yield _command("predict", folder, "NEW_DATA", *trust)
-    else:
-        yield f"{take}The scored model has not seen the held-out rows. To train it for use, on every row:"
-        yield _command("train", "--config", folder / CONFIG, "--refit", *trust, "--out", FINAL)
+            "The scores here are those of the first fit. To use the second:"
+        ), _command("predict", folder, "NEW_DATA", *trust)
+    return (
+        f"{take}The scored model has not seen the held-out rows. To train it for use, on every row:",
+        _command(
+            "train", "--config", folder / CONFIG, "--refit", *trust, "--out", spelt(final_folder(run.folder))
+        ),
+    )
+
+
+def final_folder(run: Path) -> Path:
+    """Beside the run, or beside its study."""
+    run = run.resolve() if run.name in ("", "..") else run
+    own = run.parent.parent if run.parent.name == RUNS and is_study(run.parent.parent) else run
+    return Path(f"{own if own.name not in ('', '..') else own.resolve()}-final")
 
 
 def _worst(lines: list[dict[str, Any]], among: int, evidence: dict[str, Any]) -> Table:

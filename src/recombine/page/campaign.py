@@ -11,7 +11,7 @@ from recombine.data.tables.cells import spell
 from recombine.page.blocks import Block, Section, Table
 from recombine.page.figures import campaign as figures
 from recombine.page.render import fill
-from recombine.page.wording import counted
+from recombine.page.wording import counted, shortened
 from recombine.planning.campaigns.campaign import Round
 from recombine.planning.campaigns.goals import on_front
 from recombine.planning.campaigns.sheet import ENDS, REASON, ROUND, ROWS
@@ -101,6 +101,6 @@ def _cells(table: pd.DataFrame) -> dict[str, list[str]]:
 
     def text(cell: object) -> str:
         own = spell(float(f"{cell:.6g}") if isinstance(cell, float) else cell)
-        return own if len(own) <= LONGEST else f"{own[: LONGEST // 2]}…{own[-LONGEST // 2 + 1 :]}"
+        return shortened([own], LONGEST)[0]
 
     return {f"{name} ": list(map(text, cells)) for name, cells in table.items()}

@@ -1,41 +1,70 @@
 """What a split holds out, in words."""
 
+import re
 from typing import Any
 
 from recombine.core.errors import listed
 from recombine.page.comparison import Comparison
 from recombine.page.shown import ShownRun
-from recombine.page.wording import counted
+from recombine.page.wording import counted, shortened
 
 MOST_FACTORS, MOST_LEVELS, LONGEST_LEVEL = 8, 3, 40
 COUNTS = ("one", "two", "three", "four")
+NUMBERED = re.compile(r"#\d+")
+TESTED = {
+    **dict.fromkeys(["scaffold", "scaffold-ogb", "scaffold-half"], "whose scaffolds training lacks"),
+    "cluster": "in clusters of molecules that training lacks",
+    "group": "whose {by} training lacks",
+    "time": "with the latest {by}",
+    "random": "at random",
+    "stratified": "from every combination, so that the rare ones are scored too",
+    "new-sets": "whose members train only in other sets",
+    "official": "that the data marks as its test",
+}
 
 
 def held_out(comparison: Comparison) -> str:
-    """The test rows in the user's own levels, where a few of those tell them."""
+    """The test rows, in the user's own levels where a few of those tell them."""
     best = comparison.ranked[0]
-    if "folder" not in best.runs[0] or len(best.folds) > 1:
+    if "folder" not in best.runs[0] or len(best.folds) > 1 or not (run := ShownRun(best)).split:
         return ""
-    split = ShownRun(best).split
-    details = split.get("details", {})
+    rule, details = run.split["rule"], run.split.get("details", {})
     hard = {name: levels for name, levels in details.get("hard", {}).items() if levels}
-    if "set" in details and not hard:
-        return describe_rule(split["rule"], details)
-    if not hard:
-        by = split.get("settings", {}).get("by")
-        return f"Each {by} is on one side of the split." if by else ""
-    if len(hard) > MOST_FACTORS:
+    if 0 < len(hard) <= MOST_FACTORS:
+        levels = "; ".join(
+            f"{name} is {spelt_levels(_undrawn(run, name, each), 'thresholds' in details, MOST_LEVELS)}"
+            for name, each in hard.items()
+        )
+        least = 2 if rule == "pairwise" else details.get("c", 0) + 1
+        count = COUNTS[least - 1] if least <= len(COUNTS) else least
+        return f"Held out: the rows that have {count}{' or more' * (least < len(hard))} of these: {levels}."
+    if rule == "orthotopic" and "set" in details and not hard:
+        return f"Held out: the rows with more than {counted(details['c'], 'member')} in {details['set']}."
+    return _by_rows(run)
+
+
+def _by_rows(run: ShownRun) -> str:
+    if run.split["rule"] == "none" or not (units := run.metrics.get("units", {}).get("test")):
         return ""
-    levels = "; ".join(
-        f"{name} {spelt_levels(each, 'thresholds' in details, MOST_LEVELS)}" for name, each in hard.items()
-    )
-    least = 2 if split["rule"] == "pairwise" else details.get("c", 0) + 1
-    count = COUNTS[least - 1] if least <= len(COUNTS) else least
-    return f"Held out: the rows that have {count}{' or more' * (least < len(hard))} of these: {levels}."
+    rule, rows, by = run.split["rule"], run.metrics["test"]["rows"], run.split.get("settings", {}).get("by")
+    what = TESTED.get(rule, "").format(by=by)
+    new = run.metrics.get("novelty", {}).get("new-combination", {}).get("rows")
+    if not what and new == rows and "combinations" in units:
+        what = f"in {counted(units['combinations'], 'combination')} that training lacks"
+        example = ", ".join(map(" ".join, units.get("worst_group", {}).get("levels", {}).items()))
+        what += f", such as {example}" * (0 < len(example) <= 2 * LONGEST_LEVEL)
+    apart = f" Each {by} is on one side of the split." if by and rule not in ("group", "time") else ""
+    return f"Held out: {counted(rows, 'row')} {what or 'that the split names'}.{apart}"
+
+
+def _undrawn(run: ShownRun, factor: str, labels: list[str]) -> list[str]:
+    """A molecule's number means nothing without its drawing, so here it is its SMILES."""
+    levels = {label: level for level, label in run.evidence.get("level_names", {}).get(factor, {}).items()}
+    return [levels.get(label, label) if NUMBERED.fullmatch(label) else label for label in labels]
 
 
 def spelt_levels(levels: list[str], in_a_row: bool, most: int) -> str:
-    short = [level if len(level) <= LONGEST_LEVEL else f"{level[:LONGEST_LEVEL]}…" for level in levels]
+    short = [shortened([level], LONGEST_LEVEL)[0] for level in levels]
     return f"{short[0]} to {short[-1]}" if in_a_row and len(short) > 5 else listed(short, most)
 
 
@@ -45,8 +74,10 @@ def describe_rule(rule: str, details: dict[str, Any]) -> str:
         c = details["c"]
         if "set" in details:
             members = counted(c, "hard member" if "hard" in details else "member")
-            return f"Orthotopic split at c={c}: a row with more than {members} in {details['set']} is in the test."
-        return f"Orthotopic split at c={c}: a row with more than {counted(c, 'hard level')} is in the test."
+            return f"A row with more than {members} in {details['set']} is in the test."
+        return (
+            f"A row with more than {counted(c, 'hard level')} is in the test: an orthotopic split at c={c}."
+        )
     if rule == "pairwise":
         return f"Pairwise split: a row is in the test if {' and '.join(details['pair'])} are both hard."
     if rule == "combinations":

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from recombine.core.errors import listed
 from recombine.page import wording
 from recombine.page.blocks import Section, Table
-from recombine.page.comparison import spell
+from recombine.page.comparison import Comparison, spell
 from recombine.page.held_out import held_out
 from recombine.page.overview import overview
 from recombine.page.paths import command_folder, without_folders
@@ -45,9 +45,7 @@ def render(summary: Summary, results: pd.DataFrame, published: Published, page: 
         subject=listed(filter(None, names), 4),
         runs=wording.counted(len(results), "run"),
         answer=summary.answer,
-        grounds=f"{held_out(comparisons[0])} {wording.grounds(comparisons[0])}".strip()
-        if len(comparisons) == 1
-        else "",
+        **(_about(comparisons[0]) if len(comparisons) == 1 else {}),
         notes=list(map(without_folders, notes)),
         opening=overview(summary.comparisons) if len(comparisons) > 1 else [],
         chapters=[
@@ -56,6 +54,14 @@ def render(summary: Summary, results: pd.DataFrame, published: Published, page: 
         ],
         closing=[Section("Runs that did not finish", [_failures(unfinished)])] if len(unfinished) else [],
     )
+
+
+def _about(comparison: Comparison) -> dict[str, str]:
+    return {
+        "held_out": held_out(comparison),
+        "yardsticks": wording.yardsticks(comparison),
+        "grounds": wording.grounds(comparison),
+    }
 
 
 def fill(**parts: object) -> str:
@@ -67,7 +73,9 @@ def fill(**parts: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    absent = dict.fromkeys(("grounds", "notes", "opening", "chapters", "closing"), ())
+    absent = dict.fromkeys(
+        ("held_out", "yardsticks", "grounds", "notes", "opening", "chapters", "closing"), ()
+    )
     return environment.get_template("report.html").render(absent | parts, version=version("recombine"))
 
 

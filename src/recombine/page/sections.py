@@ -63,7 +63,7 @@ def full_chapter(comparison: Comparison, published: Published, here: Path) -> Ch
 
 
 def _opening(comparison: Comparison) -> str:
-    return f"{wording.answer(comparison)} {wording.context(comparison)}".strip()
+    return " ".join(say(comparison) for say in (wording.answer, wording.yardsticks, wording.context)).strip()
 
 
 def _scores(comparison: Comparison, best: ShownRun, published: Published) -> Iterator[Block]:

@@ -89,8 +89,9 @@ def summarize(results: pd.DataFrame, baseline: str | None = None) -> Summary:
 
 
 def opening(comparison: Comparison) -> str:
-    """What was held out, and how good the best model is there."""
-    return f"{held_out(comparison)}\n{wording.answer(comparison)}".strip()
+    """What was held out, and how good the best model is there, and what that is worth."""
+    lines = held_out(comparison), wording.answer(comparison), wording.yardsticks(comparison)
+    return "\n".join(filter(None, lines))
 
 
 def table(comparison: Comparison) -> Table:
@@ -152,7 +153,7 @@ def _figures(comparison: Comparison) -> list[dict[str, Any]]:
 
 
 def _caption(comparison: Comparison) -> str:
-    return f"{wording.caption(comparison)} {wording.context(comparison)}".strip()
+    return " ".join(say(comparison) for say in (wording.caption, wording.context, wording.yardsticks)).strip()
 
 
 def _rows(columns: Table) -> list[tuple[str, ...]]:

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +83,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def shortened(labels: Sequence[str], most: int) -> list[str]:
+    """Long names mostly differ at their ends, so they lose the beginning that they share, and then their middles."""
+    shared = len(commonprefix(list(labels))) if len(set(labels)) > 1 else 0  # noqa: RUF071 - no paths
+    cut = max(min(shared, max(map(len, labels), default=0) - most + 1), 0)
+    labels = [f"…{label[cut:]}" for label in labels] if cut > 1 else labels
+    return [each if len(each) <= most else f"{each[: most // 2]}…{each[-most // 2 + 1 :]}" for each in labels]
+
+
 def measure_name(measure: str) -> str:
     return MEASURES.get(measure, measure)
 
@@ -104,9 +114,7 @@ def answer(comparison: Comparison) -> str:
     where, name = HELD_OUT.get(rule, "the test rows"), measure_name(measure)
     if math.isnan(test):
         return f"The test rows give {best.name} no {name} to report."
-    result = f"{score(test, measure)} {name}" if is_share(measure) else f"{name} {score(test, measure)}"
-    if measure == "worst_group":
-        result = f"{score(test, measure)} in its worst group"
+    result = _scored(test, measure)
     if best.resampled and not math.isnan((found := best[f"test_{measure}"]).low):
         result += f" ({number(found.low, measure)} to {number(found.high, measure)})"
     if measure == "mse" and (error := _error_in_units(best)):
@@ -121,7 +129,7 @@ def answer(comparison: Comparison) -> str:
     elif len(comparison.variants) > 1:
         sentence = f"{best.name} does best on {where}, with {result}"
     else:
-        sentence = f"{best.name} has {result} on {where}"
+        sentence = f"{_subject(best)} has {result} on {where}"
     if math.isnan(valid) or measure == "mse":
         return f"{sentence}."
     seen = "seen ones" if _validates_on_seen(comparison) else "validation"
@@ -130,6 +138,40 @@ def answer(comparison: Comparison) -> str:
             f"{sentence}: {number(valid - test, measure)} points below its {score(valid, measure)} on {seen}."
         )
     return f"{sentence}, against {score(valid, measure)} on {seen}."
+
+
+def _subject(alone: Variant) -> str:
+    """The name of one of our models says nothing where there is no other."""
+    return "The model" if alone.fair and "seed" in alone.runs[0] else alone.name
+
+
+def yardsticks(comparison: Comparison) -> str:
+    """What the trivial answer scores, and the plain model."""
+    if not comparison.context:
+        return ""
+    best, measure, sentences = comparison.ranked[0], comparison.measure, []
+    # The leader's own, since the share of the interaction is a model's.
+    runs = (fold.runs[0] for fold in best.folds.values())
+    paths = [path for run in runs if "folder" in run and (path := Path(run["folder"]) / METRICS).exists()]
+    folds, shown = list(map(read_json, paths)), "r2" if measure == "mse" else measure
+    if len(folds) == 1 and (plain := folds[0].get("rival", {}).get(shown)) is not None:
+        sentences.append(f"A linear probe on the same features gives {_scored(plain, shown)}.")
+    if additive := against_additive(folds, best.name if len(comparison.variants) > 1 else "the model"):
+        sentences.append(additive)
+    if measure == "mse" and _error_in_units(best):
+        size = _distance(ShownRun(best), comparison.trivial("rmse"))
+        sentences.append(f"Always answering the mean gives a typical error (RMSE) of {size}.")
+    elif not math.isnan(mean := comparison.trivial()):
+        constant = "the mean" if measure in ("mse", "r2") else "the commonest class"
+        sentences.append(f"Always answering {constant} gives {_scored(mean, measure)}.")
+    return " ".join(sentences)
+
+
+def _scored(value: float, measure: str) -> str:
+    if measure == "worst_group":
+        return f"{score(value, measure)} in its worst group"
+    words = score(value, measure), measure_name(measure)
+    return " ".join(words if is_share(measure) else words[::-1])
 
 
 def _error_in_units(variant: Variant) -> str:
@@ -158,7 +200,7 @@ def too_close(comparison: Comparison) -> list[str]:
 
 
 def context(comparison: Comparison) -> str:
-    """What the headline is a score of, and what it must beat."""
+    """What the headline is a score of."""
     if not (folds := comparison.context):
         return ""
     best, measure = comparison.ranked[0], comparison.measure
@@ -169,19 +211,6 @@ def context(comparison: Comparison) -> str:
         sentences.append(f"The worst group of {best.name} is {levels} ({counted(worst['rows'], 'row')}).")
     if balance := class_balance(folds):
         sentences.append(balance)
-    if not math.isnan(mean := comparison.trivial()):
-        numeric = measure in ("mse", "r2")
-        sentence = f"Always answering {'the mean' if numeric else 'the commonest class'} gives "
-        sentence += f"{measure_name(measure)} {score(mean, measure)}"
-        if measure == "mse" and _error_in_units(best):
-            size = _distance(ShownRun(best), comparison.trivial("rmse"))
-            sentence = f"A typical error is the RMSE; always answering the mean gives {size}"
-        sentences.append(f"{sentence}.")
-    # The leader's own, since the share of the interaction is a model's.
-    runs = (fold.runs[0] for fold in best.folds.values())
-    paths = [path for run in runs if "folder" in run and (path := Path(run["folder"]) / METRICS).exists()]
-    if additive := against_additive(list(map(read_json, paths)), best.name):
-        sentences.append(additive)
     scores = [found.mean for fold in best.folds.values() if (found := fold[f"test_{measure}"]).count]
     if len(scores) > 1:
         lowest, highest = score(min(scores), measure), score(max(scores), measure)

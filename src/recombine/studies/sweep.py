@@ -72,14 +72,14 @@ class Study:
         """results.csv: a line for each run, with its `status`, settings, measures and `folder`."""
         return read_results([self.folder])
 
-    def _summary(self) -> Summary:
+    def summary(self) -> Summary:
         return summarize(self.results, self.baseline or stored_baseline(self.folder))
 
     def __str__(self) -> str:
-        return str(self._summary())
+        return str(self.summary())
 
     def _repr_html_(self) -> str:
-        return summary_html(self._summary(), self.folder)
+        return summary_html(self.summary(), self.folder)
 
 
 @in_keywords

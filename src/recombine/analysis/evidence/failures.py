@@ -76,17 +76,23 @@ def _student(means: NDArray, squares: NDArray, rows: NDArray) -> tuple[NDArray, 
 
 
 def row_names(dataset: Dataset, rows: Rows) -> list[str]:
-    """What the user knows these rows by: an identifier, or else a file or a SMILES. Empty where there is none."""
+    """What the user knows these rows by: an identifier, a file or a SMILES, or else their number and given levels."""
     frame, source = dataset.source.frame, dataset.source
     roles = {factor.name for factor in dataset.factors} | {target.name for target in dataset.targets}
     patterns = [_NAMING, *[_PLAIN_NAMING] * isinstance(source.store, MoleculeStore)]
     named = [name for name in frame if name not in roles and any(each.fullmatch(name) for each in patterns)]
     named = [name for name in named if _tells(frame[name])]
-    paths = [] if isinstance(source.store, TextStore) else [source.defaults.get("input"), "path"]
+    spelt = dataset.kind.repeats_input and not isinstance(source.store, TextStore)
+    paths = [source.defaults.get("input"), "path"] if spelt else []
     for name in (*named, *paths):
         if name in frame:
             return [spell(cell) for cell in frame[name].iloc[rows]]
-    return [""] * len(rows)
+    given = [each for each in dataset.factors if each.name not in {target.name for target in dataset.targets}]
+    return [
+        ", ".join([f"row {row}", *(f"{f.name} {f.levels[f.codes[row]]}" for f in given if f.codes[row] >= 0)])
+        * bool(given)
+        for row in rows
+    ]
 
 
 def _tells(column: pd.Series) -> bool:

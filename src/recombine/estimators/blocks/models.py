@@ -103,7 +103,7 @@ class BalancedSample(Reweighted):
 
 class Readouts(LinearEstimator):
     learners: Mapping[str, type[Learner]] = {"readouts": readouts.Readouts}
-    corners, self_trains = (0.35,) * 4, True
+    corners, self_trains, rival = (0.35,) * 4, True, "probe"
 
     def validate(self, spec: ModelSpec, data: TrainingData, settings: FitSettings) -> Checks:
         yield from super().validate(spec, data, settings)

@@ -77,7 +77,7 @@ def finish(
 def short(label: str, most: int = 28) -> str:
     """A user's text, cut to fit and without the control characters that SVG forbids."""
     label = "".join(character if character.isprintable() else " " for character in label)
-    return label if len(label) <= most else label[: most - 1] + "…"
+    return wording.shortened([label], most)[0]
 
 
 def score_axis(axes: Axes, which: str, measure: str, prefix: str = "") -> None:

@@ -8,6 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from recombine.analysis.evidence.members import RESIDUES
 from recombine.page.blocks import Figure
 from recombine.page.figures import canvas
+from recombine.page.wording import shortened
 
 MOST_COLUMNS = 4
 # Of a map: the sites in one strip, unless that would take more strips than these.
@@ -24,7 +25,8 @@ def bars(factors: list[dict[str, Any]], target: str, selections: list[str]) -> F
             colours = [canvas.SEEN if effect > 0 else canvas.UNSEEN for effect in effects]
             axes.barh(range(len(names)), effects, color=colours)
             labels = [
-                f"{canvas.short(name, 16)} ({count:,})" for name, count in zip(names, rows, strict=True)
+                f"{canvas.short(name)} ({count:,})"
+                for name, count in zip(shortened(names, 16), rows, strict=True)
             ]
             axes.set_yticks(range(len(names)), labels)
             axes.set(xlim=(-reach, reach), ylim=(most - 0.4, -0.6), title=canvas.short(factor["factor"]))

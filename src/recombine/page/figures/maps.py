@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from recombine.page.blocks import Figure
 from recombine.page.figures import canvas
+from recombine.page.wording import shortened
 
 Grid = dict[str, Any]
 MOST_PANELS = 6
@@ -90,7 +91,7 @@ def heat(axes: Axes, values: NDArray, down: list, across: list, colours: Colorma
     lines, columns = axes.get_gridspec().get_geometry()  # type: ignore[union-attr]
     width, height = figure.get_size_inches() / (columns, lines) - (MARGIN, 0.8)
     for axis, (name, labels), inches in ((axes.yaxis, down, height), (axes.xaxis, across, width)):
-        labels = [canvas.short(label, 14) for label in labels]
+        labels = list(map(canvas.short, shortened(labels, 14)))
         longest = max(map(len, labels))
         upright = 0.07 * (longest + 1) + 0.04 if axis is axes.xaxis else 0.14
         slanted = axis is axes.xaxis and longest > 3 and upright * len(labels) > inches

@@ -48,7 +48,7 @@ from recombine.data.inputs.images.store import (
 IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _SURVEYED = 2000  # headers read to choose the size and the channels
 _GLIMPSED = 8
-_MOST_THREADS = 8
+_MOST_THREADS, _SMALL = 8, 128 * 128
 # The size, the channels and the white in which images are read.
 Form = tuple[Size, int, float | None]
 
@@ -187,18 +187,22 @@ class FileStore(ImageStore):
             except InputError as error:
                 return error
 
-        # Threads would each decode a picture again for its objects.
-        threads = 1 if self.boxes else min(os.cpu_count() or 1, _MOST_THREADS)
         size, channels, _ = form
         blank = np.zeros((*sides(size), channels), np.uint8)
         for start in range(0, len(rows), self.block_rows):
             some = rows[start : start + self.block_rows].tolist()
-            with own_limits(), ThreadPoolExecutor(threads) as pool:
-                results = list(pool.map(attempt, some))
+            with own_limits(), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+                results = list((pool.map if self._repays_threads(some[0]) else map)(attempt, some))
             for row, result in zip(some, results, strict=True):
                 if isinstance(result, InputError):
                     problems[row] = str(result)
                 yield blank if isinstance(result, InputError) else result
+
+    def _repays_threads(self, row: int) -> bool:
+        """On small files they only take turns, and each would decode a picture again for its objects."""
+        with suppress(InputError), opened(self.files.file(row)) as image:
+            return not self.boxes and image.width * image.height > _SMALL
+        return False
 
     def identities(self, rows: Rows) -> NDArray[np.int64]:
         def content(row: int) -> bytes:
