@@ -2,7 +2,7 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(SCRIPTS)
 
-.PHONY: install test lint generated zoo lowest wheel demo bench claims
+.PHONY: install test system lint generated zoo lowest wheel demo bench claims
 
 install: .venv/installed
 
@@ -12,7 +12,10 @@ install: .venv/installed
 	touch $@
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not system and not onnx'
+
+system: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'system or onnx'
 
 lint: install
 	$(BIN)/ruff check

@@ -67,7 +67,7 @@ def through_the_product(table, folder, **settings):
 def test_a_new_estimator(table, tmp_path, monkeypatch):
     monkeypatch.setitem(ESTIMATORS.classes, "least-squares", LeastSquares)
     run, page = through_the_product(table, tmp_path, model="least-squares")
-    assert run.metrics["test"]["mse"] < 1e-6 and "least-squares has a typical error" in page
+    assert run.metrics["test"]["mse"] < 1e-6 and ">least-squares</td>" in page
 
 
 def test_a_new_method(table, tmp_path, monkeypatch):
@@ -76,7 +76,7 @@ def test_a_new_method(table, tmp_path, monkeypatch):
     assert [run.history[0][key] for key in ("phase", "step")] == [
         "settle",
         3,
-    ] and "settled has a typical error" in page
+    ] and "settled</td>" in page
     assert np.abs(recombine.embed(run, table)).max() <= 1
 
 

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, zoo, wheel, claims]
+        target: [lint, test, system, zoo, wheel, claims]
     steps:
       - uses: actions/checkout@v4
       - if: matrix.target == 'test'

@@ -47,8 +47,9 @@ def test_typed_labels_are_fed_back_and_never_asked_for_again(run, tmp_path):
         recombine.train(config=run.folder / "config.toml", labelled=path, out=tmp_path / "early")
 
     plan.assign(y=pool.y[plan.row].to_numpy()).rename(columns=str.title).to_csv(path, index=False)
+    plan.to_csv(tmp_path / "plan-2.csv", index=False)  # the next round's, with no labels yet
     again = recombine.train(
-        config=run.folder / "config.toml", labelled=path, page=False, out=tmp_path / "more"
+        config=run.folder / "config.toml", labelled=tmp_path / "plan*.csv", page=False, out=tmp_path / "more"
     )
     assert again.metrics["test"]["rows"] == run.metrics["test"]["rows"]
     assert not recombine.predict(again, pool).equals(recombine.predict(run, pool))

@@ -72,5 +72,5 @@ def test_the_command_on_the_page_trains_the_model_for_use(tiny, tmp_path, monkey
     page = recombine.report(recombine.train(out="run", **tiny)).read_text()
     command = page.partition("<pre>")[2].partition("</pre>")[0]
     status, printed, _ = run_command(*shlex.split(command)[1:])
-    assert status == 0 and "Fitted again on all 144 rows" in printed
-    assert "the model was fitted again on all 144 rows" in (tmp_path / "runs/final/report.html").read_text()
+    assert status == 0 and "fitted again on all 144 rows" in printed
+    assert "the model was fitted again on all 144 rows" in (tmp_path / "run-final/report.html").read_text()

@@ -42,7 +42,7 @@ def test_a_deployed_model_is_scored_from_one_table_beside_the_trivial_score(tmp_
     assert found["intervals"]["test"]["exact_match"][0] < 0.935
     assert found["balance"]["test"] == {"kind": {"cracked": 2, "ok": 98}}
     assert (
-        "Always answering the commonest class gives exact match 98.0%"
+        "Always answering the commonest class gives 98.0% exact match"
         in (tmp_path / "out/report.html").read_text()
     )
     assert "The test has 100 rows. kind is ok in 98% of test" in run_command("score", tmp_path / "log.csv")[1]

@@ -16,6 +16,7 @@ PUBLIC = [
 ]
 
 
+@pytest.mark.system
 def test_the_notebook_goes_from_a_frame_to_predictions(tmp_path):
     notebook = nbformat.read(NOTEBOOK, 4)
     unrendered = "import matplotlib.figure\nmatplotlib.figure.Figure.savefig = lambda *_, **__: None"

@@ -15,6 +15,7 @@ def two_threads():
     torch.set_num_threads(1)
 
 
+@pytest.mark.system
 def test_networks_trained_side_by_side_are_those_trained_in_turn(two_threads, tmp_path, monkeypatch):
     recombine.train(assay(), **TOY, threads=1, out=tmp_path / "in-turn")
     monkeypatch.setattr(side_by_side, "FEWEST_STEPS", 0)

@@ -45,7 +45,7 @@ def test_the_command_on_the_page_makes_the_plan_on_the_page(shop, read_page, run
     )
     assert run_command(*shlex.split(command)[1:])[0] == 0
     shown = json.loads((shop / "mine/evidence.json").read_text())["plan"]["lines"]
-    made = pd.read_csv("plan.csv").to_dict("records")
+    made = pd.read_csv("collect.csv").to_dict("records")
     assert [line.pop("levels") | line for line in shown] == made[:5]
 
 

@@ -346,3 +346,13 @@ def test_bad_input_gets_one_message(options, message):
     with pytest.raises(InputError, match=message):
         plan(some(grid(), 20), out="plan.csv", **options)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("entry", [{"constraint": "a + b <= 5"}, {"Constraints": ["a + b <= 5"]}])
+def test_a_constraint_in_the_space_holds_and_is_no_column(entry, caplog):
+    space = {"a": {"min": 0, "max": 10}, "b": {"min": 0, "max": 10}} | entry
+    with caplog.at_level("INFO", "recombine"):
+        plan = recombine.plan(space=space, goal="max", targets="y", budget=12, constraint="a >= 1")
+    assert (plan["a"] + plan["b"]).max() <= 5 and plan["a"].min() >= 1
+    assert not plan.columns.str.casefold().str.startswith("constraint").any()
+    assert "Every pick meets a + b <= 5." in caplog.text

@@ -143,3 +143,9 @@ def test_the_pareto_front_is_the_points_that_nothing_dominates(points):
         for cost, gain in points
     ]
     assert pareto_front(*zip(*points, strict=True)).tolist() == expected
+
+
+def test_a_difference_of_shares_is_never_wider_than_the_shares_can_be():
+    bootstrap = Bootstrap(*[np.arange(2)] * 2)
+    runs = {(0, 0): RunScore(0.5, bootstrap.share(np.array([1.0, 0.0])))}
+    assert difference(runs, runs).margin == 1

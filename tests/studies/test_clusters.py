@@ -29,6 +29,8 @@ print(address, *{each["NodeManagerAddress"] for each in ray.nodes()}, len(ray.no
 sys.stdin.read()
 """
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def cluster():

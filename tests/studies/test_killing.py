@@ -4,10 +4,13 @@ import random
 import signal
 import time
 
+import pytest
 import tomli_w
 from filelock import FileLock
 
 from recombine.core.settings.layers import read_config
+
+pytestmark = pytest.mark.system
 
 
 def kill_soon(process, rng):

@@ -16,6 +16,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
     torch.accelerator.is_available() or not hasattr(backend_registration, "_DummyBackendModule"),
     reason="needs a PyTorch that can simulate a device, and no real one",
 )
+@pytest.mark.system
 def test_training_and_prediction_work_on_a_device_without_float64():
     command = [
         sys.executable,

@@ -52,12 +52,14 @@ def request_of(
         raise InputError(f"--seed is a whole number from 0, not {seed!r}.")
     for name in (name for name in as_list(lift) if name not in LIFTS):
         raise unknown("rule for --lift:", name, LIFTS)
-    declared = (
-        read_space(read_toml(Path(space)), str(space))
+    entries, where = (
+        (read_toml(Path(space)), str(space))
         if isinstance(space, str | os.PathLike)
-        else read_space(space or {}, "The space")
+        else (dict(space or {}), "The space")
     )
     constraints = [constraint] if isinstance(constraint, str) else list(constraint)
+    declared, stated = read_space(entries, where)
+    constraints += stated
     return Request(parse_goal(goal), budget, settings, declared, constraints, as_list(lift), exclude, seed)
 
 

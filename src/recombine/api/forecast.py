@@ -32,8 +32,8 @@ class Forecaster:
         self.inputs = list(dict.fromkeys(sequences.get(name, name) for name in inputs))
         if not self.inputs:
             raise InputError(
-                f"Only a run on a table of components can predict what has no row, and {run} reads "
-                f"{spec.kind.name}s. Use the goal cover."
+                f"With a goal, --run must be trained on a table of components, and {run} reads {spec.kind.plural}. "
+                "Drop --run, or rank your candidates with predict."
             )
         with error_context(f"The files of {run} are damaged"):
             refit = RunFolder(run).metrics.get("refit")

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.core.dataset import Dataset, Target
-from recombine.core.errors import InputError, listed, unknown
+from recombine.core.errors import InputError, listed, log, unknown
 from recombine.core.kind import InputKind
 from recombine.core.settings import DataSettings
 from recombine.core.store import Rows, Store
@@ -46,7 +46,8 @@ def labelled_rows(
     pattern: str, targets: Sequence[str], kind: InputKind, preparation: dict[str, Any], usual: str | None
 ) -> Iterator[tuple[pd.DataFrame, StoreRows]]:
     """Of each file, the lines in which some target is filled in, and their inputs."""
-    for path in labelled_files(pattern):
+    files, blank = labelled_files(pattern), 0
+    for path in files:
         plan = read_table(path)
         ours = OURS - {*plan, *map(bare, targets)} if {POOL, "row"} <= set(map(bare, plan)) else ()
         plan = plan.rename(columns={name: bare(name) for name in plan if bare(name) in ours})
@@ -54,8 +55,11 @@ def labelled_rows(
         for name in (name for name in plan if bare(name) in map(bare, targets)):
             codes, spellings = distinct(plan[name])
             filled |= np.array(list(map(bool, spellings)))[codes]
-        if not filled.any():
-            raise InputError(f"{path} has no labels yet. Type them into its column {listed(targets)}.")
+        if not filled.any():  # among several, it is the next round's plan
+            if (blank := blank + 1) == len(files):
+                raise InputError(f"{path} has no labels yet. Type them into its column {listed(targets)}.")
+            log.warning(f"{path.name} has no labels yet, and is passed over.")
+            continue
         store, rows = inputs_of(
             plan.drop(columns=[*targets], errors="ignore"), path, kind, preparation, usual
         )

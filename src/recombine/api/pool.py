@@ -118,8 +118,9 @@ def plan_pool(
     blanks = {name: "" for name in columns if bare(name) not in present}
     similar = represented(candidates.z, picks) / len(candidates.z)
     unusual = rare > 2 * rare.min()
+    classes = isinstance(reader, Predictor) and all(target.levels for target in reader.spec.targets)
     reasons = [
-        _reason(*each, bool(run))
+        _reason(*each, bool(run), classes)
         for each in zip(candidates.doubt[picks], unusual[picks], similar, strict=True)
     ]
     where = {} if isinstance(pool, pd.DataFrame) else {POOL: str(Path(pool).expanduser().resolve())}
@@ -241,10 +242,12 @@ def _opinions(reader: Reader, block: Block) -> tuple[dict[str, NDArray], NDArray
     return ours, 1 - sure
 
 
-def _reason(doubt: float, unusual: bool, similar: float, predicted: bool) -> str:
+def _reason(doubt: float, unusual: bool, similar: float, predicted: bool, chances: bool) -> str:
+    """Only where the model gives `chances` is the doubt one. Of a number, it merely ranks the rows."""
     stands = f"stands for {max(similar, 0.01):.0%} of the"
+    sure = f"{1 - doubt:.0%} sure; " * chances
     return (
-        f"{1 - doubt:.0%} sure; {'perhaps of a rare group; ' * bool(unusual)}{stands} doubtful rows"
+        f"{sure}{'perhaps of a rare group; ' * bool(unusual)}{stands} doubtful rows"
         if predicted
         else f"{stands} pool"
     )

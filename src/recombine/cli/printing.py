@@ -37,8 +37,11 @@ def next_step(comparison: "Comparison") -> str:
     return f"{sentence}\n  {block.command}"
 
 
-def measures_table(metrics: dict[str, Any]) -> str:
-    """A line for each measure; a column for each part, for the test's interval and for the trivial score."""
+def measures_table(metrics: dict[str, Any], opened: bool = False) -> str:
+    """A line for each measure; a column for each part, for the test's interval and for the trivial score.
+
+    If the answer has been `opened` in words, those are not repeated.
+    """
     from recombine.page import wording
 
     parts = {title: metrics.get(part, {}) for part, title in PART_NAMES.items()}
@@ -60,7 +63,7 @@ def measures_table(metrics: dict[str, Any]) -> str:
         ]
         if additive := wording.against_additive([metrics], "this model"):
             columns["additive"] = {name: metrics["additive"].get(name) for name in columns["95% interval"]}
-            notes.append(additive)
+            notes += [additive] * (not opened)
         if worst:
             levels = ", ".join(f"{name}={level}" for name, level in worst["levels"].items())
             measure = wording.measure_name(worst["measure"])

@@ -7,7 +7,7 @@ import recombine
 from recombine.cli.options import command
 
 
-@command(shared=["baseline", "overwrite"])
+@command(shared=["baseline", "overwrite"], common={"baseline"})
 def app(
     folders: Annotated[list[Path], typer.Argument(help="Folders of runs, studies or scored predictions.")],
     out: Annotated[Path | None, typer.Option(help="The page to write, or its folder.")] = None,

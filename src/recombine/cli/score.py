@@ -8,6 +8,7 @@ import recombine
 from recombine.cli.options import DataArgument, Json, command
 from recombine.cli.printing import measures_table
 from recombine.core.settings import DataSettings
+from recombine.runs.folder import PAGE
 
 
 @command(DataSettings, shared=["by", "config", "overwrite"])
@@ -30,3 +31,5 @@ def app(
     """Score anyone's predictions on a split, or a deployed model's on every row."""
     parts = recombine.score(data, split=split, predictions=predictions, key=key, out=out, **options)
     print(json.dumps(parts, indent=1) if as_json else measures_table(parts))
+    if out and not as_json:
+        print(f"Page: {out / PAGE}")

@@ -36,9 +36,13 @@ def app(
 
 
 def _print(made: Split, path: Path) -> None:
+    from recombine.page.held_out import describe_rule
+
     print(f"{made.rule} split of {len(made.parts):,} rows, written to {path}")
     for part, count in made.counts.items():
         if count:
             print(f"  {part:<10}{count:>10,}  {count / len(made.parts):6.1%}")
     for factor, levels in made.details.get("hard", {}).items():
         print(f"  hard {factor}: {listed(levels) or 'none'}")
+    if made.details.get("hard"):
+        print(describe_rule(made.rule, made.details))

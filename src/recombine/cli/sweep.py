@@ -13,7 +13,7 @@ from recombine.studies.grid import read_study
 EXECUTION = ("out", "on", "workers", "address", "trust_code", "overwrite")
 
 
-@command(*GROUPS, common={"on", "address", "steps", "device", "threads"}, shared=EXECUTION)
+@command(*GROUPS, common={"on", "address", "steps", "device", "threads", "trust_code"}, shared=EXECUTION)
 def app(
     study: Annotated[Path, typer.Argument(help="A TOML file: settings, and a [grid] of lists.")],
     dry_run: Annotated[

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 import recombine
 from recombine.cli.options import COMMON, DataArgument, command
 from recombine.cli.printing import measures_table, next_step
+from recombine.core.errors import listed
 from recombine.core.files import read_json
 from recombine.core.settings.training import GROUPS
 from recombine.runs.folder import EVIDENCE, PAGE
@@ -30,7 +31,9 @@ def _lines(run: "Run") -> Iterator[str]:
         yield "This run is an oracle, and not comparable with honest ones."
     if metrics.get("leak"):
         yield "This run has a leak: --init, --labelled or --unlabelled showed it what the test holds out."
-    yield measures_table(metrics)
+    yield measures_table(metrics, opened=True)
+    if logged := set(settings.get("log_targets", ())) & set(settings["targets"]):
+        yield f"The errors of {listed(sorted(logged))} are in log10."
     if guess := metrics["details"].get("guessed"):
         yield f"{guessed(guess)} {weakest(read_json(run.folder / EVIDENCE))} The page shows the groups."
     steps = f", {settings['method']}: {metrics['parameters']:,} parameters, {metrics['steps']:,} steps"

@@ -165,7 +165,7 @@ class Estimator(ABC):
 
             def answers(batch: Any) -> torch.Tensor:
                 found = np.stack(model.predict(batch).as_arrays(), 1)
-                monitor.advance(monitor.done + len(found))
+                monitor.add(len(found))
                 return torch.from_numpy(found)
 
             stacked = loader.map(answers)

@@ -119,7 +119,7 @@ class Features(nn.Module):
                 for rows in loader.blocks():
                     for extractor in cached:
                         extractor.raw(loader(rows))
-                    monitor.advance(int(rows[-1]) + 1)
+                    monitor.add(len(rows))
 
     @torch.no_grad()
     def fit(
@@ -166,7 +166,7 @@ def _projected(extractor: Extractor, loader: BatchLoader, rows: Rows, most: int)
             for name, block in extractor.raw(loader(rows[sample[at]])).items():
                 if name in raw:
                     raw[name][at] = block
-            monitor.advance(int(at[-1]) + 1)
+            monitor.add(len(at))
         for name, block in raw.items():
             extractor.projections.append(
                 projection := principal_components(block, most, extractor.featurizer.keeps_scales)
@@ -177,7 +177,7 @@ def _projected(extractor: Extractor, loader: BatchLoader, rows: Rows, most: int)
         del raw
         for at in loader.blocks(np.arange(len(rest))):
             features[rest[at]] = extractor(loader(rows[rest[at]])).features
-            monitor.advance(len(sample) + int(at[-1]) + 1)
+            monitor.add(len(at))
     return BlockTable.of(features).parts[0]
 
 

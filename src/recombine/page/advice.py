@@ -46,7 +46,7 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     yield f"With {BUDGET} more rows to spend, collect these first. The whole plan has {spread}."
     columns = _levels(lines, evidence) | {"reason": [line["reason"] for line in lines]}
     yield Table(columns | {"rows": [f"{line['rows']:,}" for line in lines]}, words=len(columns))
-    yield _command("plan", *data, "--run", folder, "--budget", BUDGET)
+    yield _command("plan", *data, "--run", folder, "--budget", BUDGET, "--out", "collect.csv")
     if trained and (goals := plan.get("goals")):
         yield f"To look for the highest {goals[0]} instead, among the combinations that have not been measured:"
         final, chosen = (
@@ -65,7 +65,7 @@ def model_to_use(run: ShownRun, rivals: bool, spelt: Callable[[Path], Path]) -> 
     """The next step, and its command. `spelt` gives a folder as the command is to name it."""
     variant, folder = run.variant, spelt(run.folder)
     trust = ["--trust-code"] * (":" in variant.setting("backbone"))
-    take = f"Take {variant.label}, which has the best test score. " * rivals
+    take = f"{variant.label} has the best test score. " * rivals
     if refit := run.metrics.get("refit"):
         return (
             f"{take}After scoring, the model was fitted again on all {refit['rows']:,} rows. "

@@ -17,7 +17,7 @@ TESTED = {
     "group": "whose {by} training lacks",
     "time": "with the latest {by}",
     "random": "at random",
-    "stratified": "from every combination, so that the rare ones are scored too",
+    "stratified": "in all, some of every combination",
     "new-sets": "whose members train only in other sets",
     "official": "that the data marks as its test",
 }

@@ -87,6 +87,8 @@ def scorecard(
         bootstrap = Bootstrap(rows if places is None else places[rows], units)
         resampled = with_censoring(bootstrap, targets, labels, predicted[rows], censored)
         beside["intervals"][key] = intervals(scores[key], resampled)
+        if len(targets) == 1 and {"mse", "rmse"} <= (ends := beside["intervals"][key]).keys():
+            ends["rmse"] = np.sqrt(ends["mse"]).tolist()  # so that one error has one interval
         beside["trivial"][key] = with_censoring(
             measure, targets, labels, np.broadcast_to(trivial, labels.shape), censored
         )
@@ -111,6 +113,10 @@ def scorecard(
                 right = ~(correct(targets, labels, predicted[rows]) == 0).any(axis=1)
                 hits = np.where(in_group(dataset, rows, levels), right, np.nan)
                 resamples[f"{key}_worst_group"], found["leads"] = bootstrap.share(hits), True
+                # As the headline, the same interval as a study of this one run would give it.
+                beside["intervals"][key] |= intervals(
+                    scores[key], {"worst_group": resamples[f"{key}_worst_group"]}
+                )
             elif found:
                 found["leads"] = False
         for name in {headline(scores[key]), criterion(scores[key])} & resampled.keys():

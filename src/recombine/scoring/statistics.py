@@ -70,7 +70,7 @@ def difference(runs: Runs, baseline: Runs) -> Estimate:
     if (pooled := _pooled(paired)) and pooled.trials:
         # A few disagreements understate the spread, so each side is given half a one more (Agresti and Min 2005).
         trials = max(_effective_trials(_mean(side), _margin(side), _pooled(side) or pooled) for side in sides)
-        margin = float(np.hypot(margin, _t(pooled.units - 1) / trials))
+        margin = min(float(np.hypot(margin, _t(pooled.units - 1) / trials)), pooled.most + abs(mean))
     return Estimate(mean, mean - margin, mean + margin, len(paired))
 
 

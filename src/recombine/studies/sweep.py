@@ -187,11 +187,18 @@ def _run(tasks: list[Task], execute: Executor) -> bool:
     if not waiting:
         return False
     log.info(f"{len(waiting):,} of {len(tasks):,} runs to do.")
-    clock = Clock(waiting)
+    clock, asked = Clock(waiting), {key for task in waiting for key in task.asked}
+    varied = [
+        key
+        for key in sorted(asked - {"model", "method", "fold", "seed"})
+        if any(task.settings.get(key) != waiting[0].settings.get(key) for task in waiting)
+    ]
     with closing(execute(waiting)) as ended:
         for count, task in enumerate(ended, 1):
             name = ", ".join(str(task.settings[key]) for key in ("model", "method")) + "".join(
-                f", {key} {task.settings[key]}" for key in ("fold", "seed") if key in task.settings
+                f", {key} {flat(task.settings[key])}"
+                for key in (*varied, "fold", "seed")
+                if key in task.settings
             )
             left = clock.seconds_left(task)
             if not task.done:

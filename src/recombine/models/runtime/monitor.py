@@ -38,7 +38,7 @@ class Monitor:
             import_extra("tensorboard", "tensorboard")
             from torch.utils.tensorboard import SummaryWriter
 
-            self.writer = SummaryWriter(self.logs, purge_step=self.done + 1)
+            self.writer = SummaryWriter(self.logs, purge_step=int(self.bar.tasks[0].completed) + 1)
         if not self.bar.disable:
             self.bar.start()
         return self
@@ -49,12 +49,15 @@ class Monitor:
         if self.writer:
             self.writer.close()
 
-    @property
-    def done(self) -> int:
-        return int(self.bar.tasks[0].completed)
-
     def advance(self, step: int) -> None:
         self.bar.update(self.task, completed=step)
+        self._speak()
+
+    def add(self, count: int) -> None:
+        self.bar.advance(self.task, count)
+        self._speak()
+
+    def _speak(self) -> None:
         task = self.bar.tasks[0]
         if self.bar.disable and monotonic() - self.spoke > SECONDS_BETWEEN_LINES and task.time_remaining:
             self.spoke = monotonic()

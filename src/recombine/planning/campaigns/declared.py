@@ -1,4 +1,4 @@
-"""`--space`: for each input its levels or its range, and for a known cost its formula."""
+"""`--space`: for each input its levels or its range, for a known cost its formula, and constraints."""
 
 import math
 from collections.abc import Mapping
@@ -19,8 +19,16 @@ class Range:
 Declared: TypeAlias = list[Any] | Range | str
 
 
-def read_space(space: Mapping[str, Any], where: str) -> dict[str, Declared]:
-    return {" ".join(str(name).split()): _entry(entry, f"{where}: {name!r}") for name, entry in space.items()}
+def read_space(space: Mapping[str, Any], where: str) -> tuple[dict[str, Declared], list[str]]:
+    """The inputs and formulas; and the constraints, which stand here so that no round forgets them."""
+    entries = {
+        " ".join(str(name).split()): _entry(entry, f"{where}: {name!r}") for name, entry in space.items()
+    }
+    constraints = []
+    for name in [name for name in entries if name.casefold() in ("constraint", "constraints")]:
+        stated = entries.pop(name)
+        constraints += list(map(str, stated if isinstance(stated, list) else [stated]))
+    return entries, constraints
 
 
 def _entry(entry: Any, where: str) -> Declared:

@@ -1,6 +1,6 @@
 """A round's problem: the space, the goals, and what has been measured or is pending."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +44,7 @@ class Problem:
     pending: Mask
     offered: Mask
     found: list[Rule]
+    constraints: Sequence[str]
 
     def notes(self) -> Iterator[str]:
         """What was found out, for the user to check."""
@@ -57,6 +58,7 @@ class Problem:
         yield from (f"{name} follows from {each.leader}." for name, each in layout.followers.items())
         for each in (each for each in layout.alike if each.unordered and each.columns[0] in self.sheet.frame):
             yield f"{' and '.join(each.columns)} can be swapped (--unordered none)."
+        yield from (f"Every pick meets {text}." for text in self.constraints)
         yield from (f"Picks keep to a rule that no row breaks: {rule.text}." for rule in self.found)
         yield from (f"{name} is known beforehand, and is not predicted." for name in self.known)
         if len(learnt := [goal.name for goal in self.goals if goal.name not in self.known]) > 1:
@@ -78,7 +80,8 @@ def pose(sheet: Sheet, request: Request) -> Problem:
     declared = {name: entry for name, entry in entries.items() if name not in formulas}
     for name in formulas.keys() - aims.keys():
         raise InputError(
-            f"In --space, {name!r} is a formula, but no goal. For one level, write [{formulas[name]!r}]."
+            f"In --space, {name!r} is text, as only a cost's formula is, and --goal does not name it. For a single "
+            f"level, write [{formulas[name]!r}]. For a condition that picks must meet, call it constraints."
         )
     chosen = [find_column(frame, name) for name in settings.inputs or settings.factors or []]
     named = [*chosen, *declared, *(name for name in aims if _is_set(sheet, name, aims))]
@@ -137,7 +140,20 @@ def pose(sheet: Sheet, request: Request) -> Problem:
     ]
     goals, values = [goal for goal, _ in read], np.array([own for _, own in read])
     rules = [] if offered.any() else found
-    return Problem(sheet, settings, layout, space, goals, values, known, measured, pending, offered, rules)
+    return Problem(
+        sheet,
+        settings,
+        layout,
+        space,
+        goals,
+        values,
+        known,
+        measured,
+        pending,
+        offered,
+        rules,
+        request.constraints,
+    )
 
 
 def _spelt(settings: DataSettings, frame: pd.DataFrame) -> DataSettings:
