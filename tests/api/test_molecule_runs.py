@@ -143,15 +143,3 @@ def test_the_paper_preset_follows_the_set_and_the_backbone(shared):
         100,
         "linear",
     )
-
-
-def test_a_large_table_takes_the_quicker_recipe_unless_a_network_is_named(table, monkeypatch):
-    def recipe(**given):
-        settings = Resolver()({"data": str(table), "targets": ["active"]} | given)[1]
-        return settings.trees, settings.batch_size, settings.epochs, settings.steps
-
-    assert recipe() == (500, 64, None, None)
-    monkeypatch.setattr("recombine.estimators.recipes.molecules.MANY_ROWS", 50)
-    assert recipe() == (170, 128, 4, None)
-    assert recipe(steps=9) == (170, 128, None, 9)
-    assert recipe(method="sem") == recipe(max_rows=40) == (500, 64, None, None)

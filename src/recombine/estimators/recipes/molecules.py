@@ -27,9 +27,6 @@ RECIPE: dict[str, Any] = {
     "sem_norm": True,
 }
 SMALL_GRAPHS: dict[str, Any] = {"width": 64, "depth": 3}
-# From so many rows on, fewer trees and larger batches validate as well, in half the time.
-MANY_ROWS = 30_000
-FOR_MANY_ROWS: dict[str, Any] = {"trees": 170, "batch_size": 128, "epochs": 4}
 
 
 def _default_model(given: Given) -> str:
@@ -42,9 +39,7 @@ class MoleculeRecipe(Recipe):
 
     def network(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         own_code = ":" in given.get("backbone", "")
-        rows = min(dataset.teaching.sum(), given.get("max_rows") or np.inf)
-        many = rows >= MANY_ROWS and not (names_a_network(given) or given.get("preset"))
-        return RECIPE | ({} if own_code else SMALL_GRAPHS) | (FOR_MANY_ROWS if many else {})
+        return RECIPE | ({} if own_code else SMALL_GRAPHS)
 
     def preset(self, dataset: Dataset, given: Given) -> dict[str, Any]:
         return presets.for_molecules(dataset.source.preset or "", given)
