@@ -84,7 +84,7 @@ EXPERIMENTS = [
     Experiment(
         "ladder",
         measures.ladder,
-        RUNGS | _each("rule", "random", "pairwise"),
+        RUNGS | _each("rule", "random"),
         TINY_SCENES,
         "orthotopic",
         {"data": "dsprites", "backbone": "resnet18", "model": "monolithic"},

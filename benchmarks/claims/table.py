@@ -29,7 +29,6 @@ CLAIMS = [
     Claim("dSprites: c=2 is easier than c=1", "ladder", "c=2", "c=1", "86.7; 21.4"),
     Claim("c=3 is easier than c=2", "ladder", "c=3", "c=2", "97.9; 86.7"),
     Claim("The same, nested and on the same rows", "ladder", "c=3, nested", "c=2, nested", "", "corner"),
-    Claim("A pairwise test is easier than c=1", "ladder", "pairwise", "c=1", ""),
     Claim("molhiv: SEM beats the baseline", "molhiv", "sem", "baseline", "78.4; 76.3"),
     Claim("So does SEM-IL", "molhiv", "sem-il", "baseline", "79.1; 76.3"),
     Claim("Also a baseline of its length", "molhiv", "sem-il", "baseline, longer", ""),

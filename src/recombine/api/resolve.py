@@ -98,7 +98,7 @@ class Resolver:
             cells = " or ".join(kind.cells for kind in INPUT_KINDS.values())
             raise InputError(
                 f"{dataset.source.name} has no column of {cells} to train on. Name it with --input, "
-                "or list components and numbers in --inputs."
+                "or list components and numbers in --inputs. In a table of components, --targets may be enough."
             )
         preset = recipe_of(dataset.kind).preset(dataset, given) if given.get("preset") else {}
         if preset.keys() & DataSettings.model_fields:

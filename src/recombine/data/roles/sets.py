@@ -39,7 +39,10 @@ def set_column(frame: pd.DataFrame, names: list[str]) -> Notation | None:
     """A protein's mutations before those of its gene, and those before whole sequences or joined members."""
     found = []
     for name in (name for name in names if frame[name].dtype.kind == "O"):
-        cells = distinct(frame[name].iloc[:: len(frame) // SAMPLE + 1])[1]
+        sample = frame[name].iloc[:: len(frame) // SAMPLE + 1]
+        if any(isinstance(cell, np.ndarray) for cell in sample):  # vectors, which take long to spell
+            continue
+        cells = distinct(sample)[1]
         texts = [text for text in cells if text.casefold() not in MISSING]
         if sum(number(text) is not None for text in texts[:20]) > 10:
             continue
