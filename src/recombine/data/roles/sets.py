@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,10 @@ def set_column(frame: pd.DataFrame, names: list[str]) -> Notation | None:
     found = []
     for name in (name for name in names if frame[name].dtype.kind == "O"):
         sample = frame[name].iloc[:: len(frame) // SAMPLE + 1]
-        if any(isinstance(cell, np.ndarray) for cell in sample):  # vectors, which take long to spell
-            continue
+        if any(
+            isinstance(cell, np.ndarray | list) and len(cell) and isinstance(cell[0], Real) for cell in sample
+        ):
+            continue  # vectors, which take long to spell
         cells = distinct(sample)[1]
         texts = [text for text in cells if text.casefold() not in MISSING]
         if sum(number(text) is not None for text in texts[:20]) > 10:
