@@ -42,3 +42,7 @@ def test_a_study_keeps_the_rivals_that_it_has(tmp_path, run_command):
         run_command("compare", given["data"], "--models", "ain", *brief, "--out", tmp_path / "study")[0] == 0
     )
     assert models(given, tmp_path / "study") == ["monolithic", "ain", "probe", "adaptive"]
+
+
+def test_built_in_scenes_have_every_rival(tmp_path):
+    assert models({"data": "sprites", "max_rows": 300}, tmp_path) == EVERY

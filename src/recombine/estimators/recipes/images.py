@@ -83,9 +83,9 @@ class ImageRecipe(Recipe):
     def unpromising(self, dataset: Dataset, given: Given) -> list[str]:
         """On photographs, no wiring makes up for a pretrained encoder. One network from scratch shows that."""
         store, rivals = dataset.source.store, self.baselines(dataset, given)
-        assert isinstance(store, ImageStore)
+        large = isinstance(store, ImageStore) and store.natural_form()[0] > SCENE_SIDE  # else built-in scenes
         pretrained = {"model": "probe"} in rivals and not asks_for_steps(given)
-        return ["separate", "ain", "factored"] if pretrained and store.natural_form()[0] > SCENE_SIDE else []
+        return ["separate", "ain", "factored"] if pretrained and large else []
 
     def early_model(self, preparation: dict[str, Any]) -> tuple[int, dict[str, Any]]:
         """A small scene may never need the encoder, so it is not loaded for this."""
