@@ -6,13 +6,12 @@ from contextlib import suppress
 import numpy as np
 
 from recombine.api.job import Job
+from recombine.api.rival import fit_and_score
 from recombine.core.errors import InputError, log
 from recombine.core.logs import silence
 from recombine.core.registry import ESTIMATORS
 from recombine.estimators.recipes.base import recipe_of
-from recombine.models.runtime.batches import BatchLoader
 from recombine.page import wording
-from recombine.scoring.scorecard import scorecard
 from recombine.splits.split import Part, Split
 
 # The other parts' rows, for each that trains.
@@ -36,17 +35,13 @@ def early_answer(job: Job) -> None:
     with suppress(InputError):
         with silence():
             small = Job(dataset, settings, _thinned(job.split, rows))
-            outcome = small.spec.estimator.fit(small.fitting())
-            predicted, test = np.full(dataset.labels.shape, np.nan), small.rows["test"]
-            loader = BatchLoader(small.inputs["test"], small.runtime.device)
-            predicted[test] = outcome.spec.estimator.predict(outcome.model, loader).values
-            metrics = scorecard(dataset, small.split, predicted, settings.by).metrics
+            metrics = fit_and_score(small, small.fitting())
         intervals = metrics["intervals"]["test"]
         if measure := next((name for name in ("exact_match", "roc_auc", "r2") if intervals.get(name)), None):
             low, high = (wording.number(end, measure) for end in intervals[measure])
             log.info(
                 f"Early answer: {wording.measure_name(measure)} {wording.score(metrics['test'][measure], measure)} "
-                f"({low} to {high}) on {len(test):,} of the test rows, by a quick model of "
+                f"({low} to {high}) on {len(small.rows['test']):,} of the test rows, by a quick model of "
                 f"{len(small.rows['train']):,} training rows. The full model usually does better."
             )
 

@@ -15,9 +15,10 @@ PART_NAMES = {"valid": "valid", "valid_ood": "valid-ood", "test": "test"}
 
 def print_study(study: "Study") -> None:
     """The table and the answer; exit 1 if any run failed."""
-    comparisons = study.summary().comparisons
+    summary = study.summary()
+    comparisons = summary.comparisons
     advice = f"\n{next_step(comparisons[0])}" if len(comparisons) == 1 else ""
-    print(f"{study}\n{advice}\nPage: {study.folder / PAGE}")
+    print(f"{summary}\n{advice}\nPage: {study.folder / PAGE}")
     errors = study.results["error"][study.results["status"] != "done"]
     if len(errors):
         print(

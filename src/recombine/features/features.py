@@ -117,8 +117,9 @@ class Features(nn.Module):
             loader = BatchLoader(inputs, cached[0].device)
             with Monitor("computing features", len(loader), 0, None) as monitor:
                 for rows in loader.blocks():
+                    batch = loader(rows)
                     for extractor in cached:
-                        extractor.raw(loader(rows))
+                        extractor.raw(batch)
                     monitor.add(len(rows))
 
     @torch.no_grad()

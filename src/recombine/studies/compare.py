@@ -96,7 +96,8 @@ def compare(
                 raise InputError(task.refusal)
             if not has_begun(task.folder):
                 job = Job(*prepare(task, plan.resolve))
-                first_split += [job] * (len(first_split) < len(rivals))
+                if len(first_split) < len(rivals):
+                    first_split.append(job)
         for job in first_split:
             early_answer(job)
         # Here every core serves, and the runs then take about as long as each other.
