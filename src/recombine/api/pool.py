@@ -13,13 +13,13 @@ from recombine.analysis.evidence.pictures import pictures
 from recombine.api.known import FINDING, Known, known_levels, known_rows
 from recombine.api.labelled import KEY, POOL, inputs_of, keys
 from recombine.api.predict import out_of_the_way
-from recombine.api.predictor import BLOCK_ROWS, Block, Predictor, Reader, level_chances
+from recombine.api.predictor import Block, Predictor, Reader, level_chances
 from recombine.api.resolve import Data, ask, open_data
 from recombine.core.errors import InputError, log
 from recombine.core.files import PathLike, write_text
 from recombine.core.settings import DataSettings, FitSettings, Settings
 from recombine.core.settings.base import as_list
-from recombine.core.store import Rows
+from recombine.core.store import BLOCK_ROWS, Rows
 from recombine.data.inputs.files.kind import FileKind
 from recombine.data.labels.levels import match_levels
 from recombine.data.sources import stream_source, table_source

@@ -19,7 +19,7 @@ from recombine.core.errors import InputError, error_context
 from recombine.core.files import PathLike
 from recombine.core.kind import Source
 from recombine.core.settings import DataSettings, FitSettings
-from recombine.core.store import Rows, Store
+from recombine.core.store import BLOCK_ROWS, Rows, Store
 from recombine.data.sources import stream_source, table_source
 from recombine.data.tables import as_table
 from recombine.data.tables.cells import follow_style
@@ -33,7 +33,6 @@ from recombine.scoring.intervals import COVERAGE
 from recombine.scoring.predictions import Prediction
 from recombine.scoring.ranges import far_answers
 
-BLOCK_ROWS = 8192
 # Besides DATA: SMILES, vectors, or images and their paths.
 Inputs: TypeAlias = Data | pd.Series | list | tuple | np.ndarray | Image.Image
 
@@ -89,9 +88,8 @@ class Reader:
             shown = source.defaults.get("input") in frame or bool(
                 self.spec.kind.input_columns(self.spec.preparation)
             )
-            size = min(store.block_rows, BLOCK_ROWS)
-            for start in range(0, len(source.frame), size):
-                rows = np.arange(start, min(start + size, len(source.frame)))
+            for start in range(0, len(source.frame), store.block_rows):
+                rows = np.arange(start, min(start + store.block_rows, len(source.frame)))
                 block = self._block(frame.iloc[rows].set_axis(done + rows), store, rows)
                 yield replace(block, shows_inputs=shown)
             done += len(source.frame)

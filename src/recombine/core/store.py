@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from recombine.core.settings import DataSettings
 
 Rows = NDArray[np.int64]
+BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ class Store(ABC):
     # Where each row has a set.
     members: Members | None = None
     # The most rows that are read at once, where they are streamed.
-    block_rows = 8192
+    block_rows = BLOCK_ROWS
 
     @abstractmethod
     def stamp(self) -> str:

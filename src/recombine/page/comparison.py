@@ -133,6 +133,12 @@ class Comparison:
         return float(pd.Series(folds, dtype=float).mean())
 
     @property
+    def may_be_trivial(self) -> bool:
+        """Whether the leader's interval reaches the trivial score."""
+        found = self.ranked[0][f"test_{self.measure}"]
+        return found.high >= self.trivial() if self.lower_is_better else found.low <= self.trivial()
+
+    @property
     def lower_is_better(self) -> bool:
         return self.measure in LOWER_IS_BETTER
 

@@ -10,15 +10,13 @@ from recombine.core.errors import InputError
 from recombine.core.kind import Given
 from recombine.core.settings.layers import asks_for_steps, names_a_network
 from recombine.core.store import Inputs
-from recombine.data.inputs.images.store import ImageInputs, ImageStore, image_size
+from recombine.data.inputs.images.store import SCENE_SIDE, ImageInputs, ImageStore, image_size
 from recombine.estimators.recipes import published_images
 from recombine.estimators.recipes.base import Recipe, wirings
 from recombine.estimators.recipes.vectors import group_rivals
 from recombine.features.pretrained import NO_ENCODER, resolve_encoder
 
 FAINT = 20
-# Networks read images at up to this side. Larger ones are mostly photographs.
-SCENE_SIDE = 64
 CLASSES: dict[str, Any] = {"groups": 16, "values": 16}
 NUMBERS: dict[str, Any] = {
     "backbone": "cnn4",

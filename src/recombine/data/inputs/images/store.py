@@ -20,7 +20,8 @@ from recombine.data.inputs.files.cells import content_hash
 from recombine.data.inputs.images.copies import near_copies, thumbnail_side
 from recombine.data.inputs.images.pixels import Pixels
 
-_DEFAULT_SIDE = 64
+# Networks read images at up to this side. Larger ones are mostly photographs.
+SCENE_SIDE = 64
 _TRIED_IMAGES = 5
 # For an encoder: the side of a square of as many pixels, and the longer side over the shorter.
 _DETAILED_SIDE, _MOST_OBLONG = 168, 3
@@ -101,7 +102,7 @@ class ImageStore(Store):
 
     def preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
         side, channels = self.natural_form()
-        return {"side": settings.image_size or min(side, _DEFAULT_SIDE), "channels": channels} | self._depth()
+        return {"side": settings.image_size or min(side, SCENE_SIDE), "channels": channels} | self._depth()
 
     def detailed_preparation(self, settings: DataSettings, rows: Rows) -> dict[str, Any]:
         """In the images' usual proportions, and at their usual size unless that is large."""
