@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +32,8 @@ def table(tmp_path_factory):
 def test_a_picture_a_molecule_and_a_number_in_one_row(table, tmp_path):
     run = recombine.train(table, inputs="photo,smiles,dose", out=tmp_path, **QUICK | {"page": True})
     assert run.metrics["test"]["r2"] > 0.9
+    mistakes = json.loads((tmp_path / "evidence.json").read_text())["mistakes"]
+    assert mistakes[0]["picture"].startswith("data:image/")
     predicted = recombine.predict(run, table)
     assert (predicted.pred_y - predicted.y.astype(float)).abs().mean() < 0.1
     broken = pd.read_csv(table)[:2].assign(photo=[str(table.with_name("0.png")), "lost.png"])

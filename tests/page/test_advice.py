@@ -107,3 +107,15 @@ def test_pairs_stand_in_for_combinations_of_one_row():
     wrong = ((table["a"] == 1) & (table["c"] == 2)).to_numpy(float)
     first, *_ = worst_combinations(dataset, np.arange(64), wrong, shares=True)["lines"]
     assert (first["levels"], first["rows"]) == ({"a": "1", "c": "2"}, 4)
+
+
+def test_built_in_scenes_are_shown_and_a_distant_run_is_not_refitted_onto_itself(
+    tmp_path, read_page, monkeypatch
+):
+    small = {"max_rows": 300, "image_size": 16, "width": 4, "steps": 2, "model": "monolithic"}
+    recombine.train("sprites", out=tmp_path / "run", page=False, **small)
+    evidence = json.loads((tmp_path / "run/evidence.json").read_text())
+    assert evidence["mistakes"][0]["picture"] and list(evidence["samples"]) == ["train", "test"]
+    monkeypatch.setattr("recombine.page.paths._are_near", lambda *_: False)
+    recombine.report(tmp_path / "run")
+    assert "--config RUN/config.toml --refit --out RUN-final" in read_page(tmp_path / "run/report.html")[0]

@@ -50,7 +50,7 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     if trained and (goals := plan.get("goals")):
         yield f"To look for the highest {goals[0]} instead, among the combinations that have not been measured:"
         final, chosen = (
-            folder if "refit" in run.metrics else path_from(here, final_folder(run.folder)),
+            folder if "refit" in run.metrics else _final(run, partial(path_from, here)),
             ["--targets", goals[0]] * (len(evidence["targets"]) > 1),
         )
         yield _command("plan", *data, "--run", final, *chosen, "--goal", "max", "--budget", BATCH)
@@ -73,10 +73,14 @@ def model_to_use(run: ShownRun, rivals: bool, spelt: Callable[[Path], Path]) -> 
         ), _command("predict", folder, "NEW_DATA", *trust)
     return (
         f"{take}The scored model has not seen the held-out rows. To train it for use, on every row:",
-        _command(
-            "train", "--config", folder / CONFIG, "--refit", *trust, "--out", spelt(final_folder(run.folder))
-        ),
+        _command("train", "--config", folder / CONFIG, "--refit", *trust, "--out", _final(run, spelt)),
     )
+
+
+def _final(run: ShownRun, spelt: Callable[[Path], Path]) -> Path:
+    """Never the run's own name, not even where both are too far away to be spelt."""
+    final = spelt(final_folder(run.folder))
+    return Path(f"{final}-final") if final == spelt(run.folder) else final
 
 
 def final_folder(run: Path) -> Path:

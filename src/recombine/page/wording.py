@@ -165,9 +165,8 @@ def yardsticks(comparison: Comparison) -> str:
         constant = "the mean" if measure in ("mse", "r2") else "the commonest class"
         sentences.append(f"Always answering {constant} gives {_scored(mean, measure)}.")
     if comparison.may_be_trivial:
-        sentences.append(
-            f"{'No model is' if len(comparison.variants) > 1 else 'The model is not'} clearly better than that."
-        )
+        who = "No model is" if len(comparison.variants) > 1 else "The model is not"
+        sentences.append(f"{who} clearly better than that.")
     return " ".join(sentences)
 
 

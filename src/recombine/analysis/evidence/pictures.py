@@ -9,9 +9,11 @@ import numpy as np
 from recombine.core.pictures import data_uri, thumbnail
 from recombine.core.store import Rows, Store
 from recombine.data.inputs.images.store import ImageStore
+from recombine.data.inputs.mixed import MixedStore
 from recombine.data.inputs.molecules import MoleculeStore
 from recombine.data.inputs.sound.store import SoundStore
 from recombine.data.inputs.text.store import TextStore
+from recombine.data.sets.scenes.store import SceneStore
 
 SHOWN_CHARACTERS, PLAYED_RATE = 600, 16000
 
@@ -23,7 +25,7 @@ def pictures(store: Store | None, rows: Rows, preparation: dict[str, Any]) -> li
 
 
 @pictures.register
-def _images(store: ImageStore, rows: Rows, preparation: dict[str, Any]) -> list[str]:
+def _images(store: ImageStore | SceneStore, rows: Rows, preparation: dict[str, Any]) -> list[str]:
     return list(map(thumbnail, store.open(rows, preparation).take(np.arange(len(rows)))))
 
 
@@ -46,6 +48,15 @@ def _sounds(store: SoundStore, rows: Rows, preparation: dict[str, Any]) -> list[
         return data_uri(file.getvalue(), "mpeg", "audio")
 
     return list(map(played, rows))
+
+
+@pictures.register
+def _mixed(store: MixedStore, rows: Rows, preparation: dict[str, Any]) -> list[str] | None:
+    """Of the first input that has some."""
+    each = (
+        pictures(own, rows, preparation["others"][name]["preparation"]) for name, own in store.others.items()
+    )
+    return next(filter(None, each), None)
 
 
 def excerpt(store: Store | None, row: int) -> dict[str, str]:
