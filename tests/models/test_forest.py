@@ -4,6 +4,8 @@ import torch
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 
 from recombine.core.dataset import Target
+from recombine.core.progress import Bar
+from recombine.estimators.blocks.learners import trees
 from recombine.estimators.blocks.learners.forest import Forest, Tree
 from recombine.estimators.blocks.stack import Stack
 from recombine.models.outputs import Outputs
@@ -53,3 +55,14 @@ def test_an_ensemble_averages_in_the_users_units():
     np.testing.assert_allclose(answer.values, [[1, 0.3, 105]], atol=1e-6)
     np.testing.assert_allclose(answer.confidence, [[0.5, np.nan, np.nan]], atol=1e-6)
     np.testing.assert_allclose(answer.spread, np.array([[0.4, 0.4, 20]]) / 2**0.5, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
+def test_a_forest_grown_in_instalments_is_the_same_and_fills_its_bar(kind, monkeypatch):
+    monkeypatch.setattr(trees, "TREE_ROWS_AT_ONCE", 1)
+    rng, bar = np.random.default_rng(0), Bar("", 10)
+    vectors, labels = rng.normal(size=(60, 3)), rng.normal(size=40)
+    whole, in_parts = (kind(10, n_jobs=1, random_state=0) for _ in range(2))
+    trees._fit(in_parts, vectors[:40], labels, bar)
+    np.testing.assert_array_equal(in_parts.predict(vectors), whole.fit(vectors[:40], labels).predict(vectors))
+    assert bar.progress.finished

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 from recombine.core.dataset import Target
 from recombine.core.errors import Checks
+from recombine.core.progress import Bar
 from recombine.core.settings import FitSettings
 from recombine.core.store import Inputs, Rows
 from recombine.estimators.spec import ModelSpec
 from recombine.estimators.training_data import TrainingData
 from recombine.models.runtime.batches import BatchLoader
-from recombine.models.runtime.monitor import Monitor
 from recombine.models.runtime.runtime import Runtime
 from recombine.models.weights import Weights
 from recombine.scoring.predictions import Prediction
@@ -161,11 +161,11 @@ class Estimator(ABC):
     def predict(self, model: Any, loader: BatchLoader) -> Prediction:
         """Of all the loader's rows, as arrays."""
         model.eval()
-        with Monitor("predicting", len(loader), 0, None) as monitor:
+        with Bar("predicting", len(loader)) as bar:
 
             def answers(batch: Any) -> torch.Tensor:
                 found = np.stack(model.predict(batch).as_arrays(), 1)
-                monitor.add(len(found))
+                bar.add(len(found))
                 return torch.from_numpy(found)
 
             stacked = loader.map(answers)

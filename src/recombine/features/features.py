@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from recombine.core.kind import InputKind
+from recombine.core.progress import Bar
 from recombine.core.settings import FitSettings
 from recombine.core.store import Inputs, Rows
 from recombine.features.base import LEVELS, Featurizer
@@ -18,7 +19,6 @@ from recombine.features.projection import principal_components
 from recombine.models.layers import blank_linear
 from recombine.models.runtime.batches import BatchLoader
 from recombine.models.runtime.devices import CPU
-from recombine.models.runtime.monitor import Monitor
 
 # The projections are fitted on a sample of so many rows, whose raw blocks are all in memory at once.
 PROJECTED_FROM = 8000
@@ -115,12 +115,12 @@ class Features(nn.Module):
         """Fill the cache."""
         if cached := [each for each in self.extractors if each.featurizer.key_on(each.device)]:
             loader = BatchLoader(inputs, cached[0].device)
-            with Monitor("computing features", len(loader), 0, None) as monitor:
+            with Bar("computing features", len(loader)) as bar:
                 for rows in loader.blocks():
                     batch = loader(rows)
                     for extractor in cached:
                         extractor.raw(batch)
-                    monitor.add(len(rows))
+                    bar.add(len(rows))
 
     @torch.no_grad()
     def fit(
@@ -162,12 +162,12 @@ def _projected(extractor: Extractor, loader: BatchLoader, rows: Rows, most: int)
     order = np.random.default_rng(0).permutation(len(rows))
     sample, rest = np.sort(order[:PROJECTED_FROM]), np.sort(order[PROJECTED_FROM:])
     raw = {name: torch.empty(len(sample), shape[0]) for name, shape in extractor.record["blocks"].items()}
-    with Monitor("features of the training rows", len(rows), 0, None) as monitor:
+    with Bar("features of the training rows", len(rows)) as bar:
         for at in loader.blocks(np.arange(len(sample))):
             for name, block in extractor.raw(loader(rows[sample[at]])).items():
                 if name in raw:
                     raw[name][at] = block
-            monitor.add(len(at))
+            bar.add(len(at))
         for name, block in raw.items():
             extractor.projections.append(
                 projection := principal_components(block, most, extractor.featurizer.keeps_scales)
@@ -178,7 +178,7 @@ def _projected(extractor: Extractor, loader: BatchLoader, rows: Rows, most: int)
         del raw
         for at in loader.blocks(np.arange(len(rest))):
             features[rest[at]] = extractor(loader(rows[rest[at]])).features
-            monitor.add(len(at))
+            bar.add(len(at))
     return BlockTable.of(features).parts[0]
 
 

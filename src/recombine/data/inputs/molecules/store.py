@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby, islice, product
+from itertools import groupby, islice, product
 from operator import itemgetter
 from typing import Any
 from zlib import crc32
@@ -14,8 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from recombine.core.cache import cached_records, content_key
-from recombine.core.errors import InputError, listed, log
+from recombine.core.errors import InputError, listed
 from recombine.core.files import digest
+from recombine.core.progress import Bar
 from recombine.core.settings import DataSettings
 from recombine.core.store import Rows, Store
 from recombine.data.inputs.molecules import layout
@@ -155,8 +156,11 @@ class MoleculeStore(Store):
         # Every pass learns which rows are readable, so that `problems` never costs one of its own.
         missing = [name for name in dict.fromkeys(["lenient", *features]) if name not in self._packed]
         chunks, found = _chunks(self.texts.tolist()), list[bytes]()
-        while some := list(islice(chunks, CHUNKS_AT_ONCE)):
-            found += _features_of(some, missing, self.cache)
+        with Bar("reading molecules", len(self)) as bar:
+            done = 0
+            while some := list(islice(chunks, CHUNKS_AT_ONCE)):
+                found += _features_of(some, missing, self.cache, bar)
+                bar.advance(done := done + sum(map(len, some)))  # past those that were cached
         for position, name in enumerate(missing):
             self._packed[name] = Packed.of(found[position :: len(missing)], layout.item_of(name))
 
@@ -176,32 +180,31 @@ def _chunks(texts: list[str]) -> Iterator[list[str]]:
     yield chunk
 
 
-def _features_of(chunks: list[list[str]], features: list[str], cache: bool) -> Iterable[bytes]:
+def _features_of(chunks: list[list[str]], features: list[str], cache: bool, bar: Bar) -> Iterable[bytes]:
     """Each feature of the first chunk, then of the second, and so on."""
     if not cache:
-        return _computed([(chunk, features) for chunk in chunks], quietly=True)
+        return _computed([(chunk, features) for chunk in chunks], bar)
     import rdkit
 
     def compute(missing: list[int]) -> Iterable[bytes]:
         wanted = groupby((divmod(position, len(features)) for position in missing), itemgetter(0))
-        return _computed([(chunks[i], [features[j] for _, j in pairs]) for i, pairs in wanted], quietly=False)
+        return _computed([(chunks[i], [features[j] for _, j in pairs]) for i, pairs in wanted], bar)
 
     contents = [json.dumps([layout.VERSION, rdkit.__version__, chunk]).encode() for chunk in chunks]
     return cached_records([content_key(name, each) for each, name in product(contents, features)], compute)
 
 
-def _computed(jobs: list[tuple[list[str], list[str]]], quietly: bool) -> Iterable[bytes]:
+def _computed(jobs: list[tuple[list[str], list[str]]], bar: Bar) -> Iterator[bytes]:
     from joblib import Parallel, delayed, parallel_config
 
     from recombine.data.inputs.molecules.features import featurize
 
     count = sum(len(chunk) for chunk, _ in jobs)
-    workers = cores() if count >= PARALLEL_FROM else 1
-    if workers > 1 and not quietly:
-        log.info(f"Featurizing {count:,} molecules on {workers} cores.")
     with parallel_config("loky", idle_worker_timeout=10):
-        parallel = Parallel(workers)
-    return chain.from_iterable(parallel(delayed(featurize)(*job) for job in jobs))
+        parallel = Parallel(cores() if count >= PARALLEL_FROM else 1, return_as="generator")
+    for (chunk, _), features in zip(jobs, parallel(delayed(featurize)(*job) for job in jobs), strict=True):
+        bar.add(len(chunk))
+        yield from features
 
 
 def with_structures(store: Store | None) -> MoleculeStore | None:

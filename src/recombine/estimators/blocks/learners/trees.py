@@ -10,6 +10,7 @@ from torch import Tensor
 
 from recombine.core.dataset import Target
 from recombine.core.errors import InputError
+from recombine.core.progress import Bar
 from recombine.core.settings import FitSettings
 from recombine.core.store import Rows
 from recombine.estimators.blocks.learners.base import Flat, Learner, Sample
@@ -18,6 +19,7 @@ from recombine.features.blocks import CHUNK_ROWS, Blocks, Layout
 from recombine.splits.inner import Fold
 
 FEWEST_TREES, FOLD_TREES = 50, 0.2
+TREE_ROWS_AT_ONCE = 1_000_000  # a few seconds of one core
 MOST_FEATURES = 2**15 - 1  # a node stores its feature in 16 bits
 BOOSTING = {"learning_rate": 0.05, "max_depth": 8, "min_samples_leaf": 3}
 BOOSTED_ROWS, ROWS_A_STAGE = 100_000, 10_000
@@ -67,14 +69,16 @@ class RandomTrees(TreeLearner):
         self, sample: Sample, folds: Sequence[Fold], settings: FitSettings, rng: np.random.Generator
     ) -> list[Tensor]:
         count = max(settings.trees // len(self.targets), min(settings.trees, FEWEST_TREES))
-        self.forest = self._grow(sample, np.arange(len(sample)), count, rng)
         self.details = {"trees": count * len(self.targets)}
         few = max(round(FOLD_TREES * count), 1)
-        return [
-            self._answers(self._grow(sample, fold.train, few, rng), sample.held_out(fold)) for fold in folds
-        ]
+        with Bar("growing trees", (count + few * len(folds)) * len(self.targets)) as bar:
+            self.forest = self._grow(sample, np.arange(len(sample)), count, rng, bar)
+            return [
+                self._answers(self._grow(sample, fold.train, few, rng, bar), sample.held_out(fold))
+                for fold in folds
+            ]
 
-    def _grow(self, sample: Sample, rows: Rows, count: int, rng: np.random.Generator) -> Forest:
+    def _grow(self, sample: Sample, rows: Rows, count: int, rng: np.random.Generator, bar: Bar) -> Forest:
         rows = np.sort(rng.permutation(rows)[: self.most_rows])
         features, by_output = self.matrix(sample, rows), []
         for target, span, labels in zip(
@@ -90,34 +94,45 @@ class RandomTrees(TreeLearner):
                 "random_state": rng.integers(2**31),
             }
             if target.kind == "number":
-                by_output.append(self._for_number(own, labels[known], options))
+                by_output.append(self._for_number(own, labels[known], options, bar))
             else:
                 levels = [1] if target.kind == "binary" else range(span.stop - span.start)
-                by_output += _for_levels(own, labels[known], levels, options)
+                by_output += _for_levels(own, labels[known], levels, options, bar)
         return Forest.of(by_output)
 
-    def _for_number(self, features: Floats, labels: Floats, options: dict[str, Any]) -> list[Tree]:
+    def _for_number(self, features: Floats, labels: Floats, options: dict[str, Any], bar: Bar) -> list[Tree]:
         """Without sparse counts: with a fingerprint too, they validate alike and take far longer."""
         from sklearn.ensemble import ExtraTreesRegressor
 
         dense = self.flat.dense
         forest = ExtraTreesRegressor(max_features=self.tried(len(dense)), min_samples_split=4, **options)
-        forest.fit(features if len(dense) == self.flat.width else features.T[dense].T, labels)
+        _fit(forest, features if len(dense) == self.flat.width else features.T[dense].T, labels, bar)
         trees = [Tree.of(each.tree_, each.tree_.value[:, 0, 0]) for each in forest]
         return [tree._replace(features=dense[tree.features].astype(np.int16)) for tree in trees]
 
 
 def _for_levels(
-    features: Floats, labels: Floats, levels: Sequence[int], options: dict[str, Any]
+    features: Floats, labels: Floats, levels: Sequence[int], options: dict[str, Any], bar: Bar
 ) -> list[list[Tree]]:
     from sklearn.ensemble import RandomForestClassifier
 
-    forest = RandomForestClassifier(criterion="entropy", min_samples_leaf=2, **options).fit(features, labels)
+    forest = RandomForestClassifier(criterion="entropy", min_samples_leaf=2, **options)
+    _fit(forest, features, labels, bar)
     # A node holds the share of each class that was seen.
     return [
         [Tree.of(each.tree_, each.tree_.value[:, 0] @ (forest.classes_ == level)) for each in forest]
         for level in levels
     ]
+
+
+def _fit(forest: Any, features: Floats, labels: Floats, bar: Bar) -> None:
+    """A large forest in instalments, to show the time left. The trees are the same."""
+    count, grown = forest.n_estimators, 0
+    at_once = max(TREE_ROWS_AT_ONCE // len(labels), 4) * forest.n_jobs
+    while grown < count:
+        more = min(at_once, count - grown)
+        forest.set_params(n_estimators=(grown := grown + more), warm_start=True).fit(features, labels)
+        bar.add(more)
 
 
 class FewTrees(RandomTrees):
