@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import recombine
 from recombine.core.errors import InputError
 from recombine.core.settings import DataSettings
 from recombine.data import load, require_targets
@@ -83,6 +84,32 @@ def test_a_line_of_totals_decides_no_level_bin_or_kind(caplog):
     with caplog.at_level("INFO", "recombine"):
         assay, _ = load({}, pd.DataFrame({"smiles": ["CCO", "CCN", "CCS", "Total"], "y": [1, 0, 1, 2]}))
     assert assay.targets[0].kind == "binary" and "To predict: y." in caplog.text
+
+
+SCREEN = pd.DataFrame(
+    {"base": list("abc") * 4, "hours": np.repeat([1, 2, 4, 8], 3), "yield": np.arange(12) * 7.3}
+)
+
+
+@pytest.mark.parametrize(
+    ("lines", "used"),
+    [
+        ([("Total", 45, 481.8)], []),
+        ([("SUM:", None, 482), ("Average", 3.75, 40.2)], []),
+        ([("Total", 2, 55.0)], [12]),  # a supplier of that name
+        ([("d", 2, 40.15)], [12]),  # at the mean by chance
+    ],
+)
+def test_a_last_line_that_sums_up_the_others_is_no_experiment(lines, used):
+    table = pd.concat([SCREEN, pd.DataFrame(lines, columns=SCREEN.columns)], ignore_index=True)
+    dataset, _ = load({"targets": "yield"}, table, prefetch=lambda source: None)
+    assert np.flatnonzero(dataset.usable).tolist() == [*range(12), *used]
+
+
+def test_a_campaign_plans_the_same_with_a_line_of_totals():
+    summed = pd.concat([SCREEN[:9], pd.DataFrame([("Total", 21, 262.8)], columns=SCREEN.columns)])
+    asked = {"targets": "yield", "goal": "max", "budget": 2, "space": {"hours": [1, 2, 4, 8]}}
+    pd.testing.assert_frame_equal(*(recombine.plan(table, **asked) for table in (SCREEN[:9], summed)))
 
 
 def test_a_flag_may_name_a_column_that_holds_a_comma():

@@ -93,7 +93,7 @@ def load(
     if prefetch:
         prefetch(source)
     readable = kind.readable(source, settings)
-    if not chosen.all():
+    if asked.where and not chosen.all():
         log.info(f"--where keeps {chosen.sum():,} of {len(chosen):,} rows; the others are unused.")
     rows = readable & chosen
     # A target that is a factor is in every usable row.

@@ -1,6 +1,5 @@
 """`--matrix`: a two-way table as a line for each of its cells."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +9,9 @@ import pandas as pd
 from recombine.core.errors import InputError, listed
 from recombine.core.kind import Source
 from recombine.core.settings import DataSettings
+from recombine.data.labels.totals import MARGIN
 from recombine.data.tables import as_table, read_table
 from recombine.data.tables.cells import distinct, number, origin_of, place
-
-_MARGIN = re.compile(r"(?i)(grand |row |column )?(total|sum|mean|average|avg)s?:?")
 
 
 def read_matrix(settings: DataSettings, frame: pd.DataFrame | None) -> tuple[Source, DataSettings]:
@@ -41,7 +39,7 @@ def long_table(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         row = int((codes == texts.index("")).argmax())
         raise InputError(f"{place(frame, row)} has no name in the first column, which --matrix needs.")
     cells = frame.iloc[:, 1:]
-    if margins := [name for name in (texts[codes[-1]], cells.columns[-1]) if _MARGIN.fullmatch(name)]:
+    if margins := [name for name in (texts[codes[-1]], cells.columns[-1]) if MARGIN.fullmatch(name)]:
         raise InputError(
             f"{origin} ends in {margins[0]!r}, which sums up the other cells. Delete it, or rename it."
         )

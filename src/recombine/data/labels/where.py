@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from recombine.core.errors import InputError, unknown
 from recombine.data.labels.levels import level_keys
+from recombine.data.labels.totals import lines_of_totals
 from recombine.data.tables import find_column
 from recombine.data.tables.cells import distinct
 
 
 def rows_where(frame: pd.DataFrame, where: dict[str, list[str]]) -> NDArray[np.bool_]:
-    """The rows that have, in each column, one of its values. No value at all stands for a blank."""
-    chosen = np.ones(len(frame), bool)
+    """The rows of data that have, in each column, one of its values. No value at all stands for a blank."""
+    chosen = ~lines_of_totals(frame)
     for name, values in where.items():
         codes, spellings = distinct(frame[find_column(frame, name)])
         # The flag is cut at its commas, which may also be part of a value.
