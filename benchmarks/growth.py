@@ -27,6 +27,28 @@ def lines(options):
             f"growth of every command, {kind}",
             partial(both_sizes, kind, options.data.resolve(), options.scratch),
         )
+    yield "growth of studies and pools", partial(studies_and_pools, options.scratch)
+
+
+def studies_and_pools(scratch):
+    """On vectors, where the least time goes to the inputs themselves."""
+    found = {}
+    for count in (10_000, 100_000):
+        (folder := scratch / f"studies-{count}").mkdir()
+        table, data, pool = vectors(2 * count), folder / "data.parquet", folder / "pool.parquet"
+        table[:count].to_parquet(data, index=False)
+        table[count:][["z"]].to_parquet(pool, index=False)
+        (study := folder / "study.toml").write_text('data = "data.parquet"\n[grid]\nseed = [0, 1]\n')
+        flags = "--factors", "a,b", "--workers", 1
+        rivals = "--models", "probe,readouts", "--seeds", 1
+        costs = {
+            "compare": watch("compare", data, *flags, *rivals, "--out", folder / "compared"),
+            "sweep": watch("sweep", study, *flags, "--out", folder / "swept"),
+        }
+        run = min((folder / "swept/runs").iterdir())
+        picks = "--pool", pool, "--budget", 30, "--out", folder / "plan.csv"
+        found[f"{count:,} rows"] = costs | {"plan --pool": watch("plan", "--run", run, *picks)}
+    return f"\n{pd.DataFrame(found)}"
 
 
 def both_sizes(kind, data, scratch):
