@@ -27,7 +27,7 @@ def lines_of_totals(frame: pd.DataFrame) -> NDArray[np.bool_]:
             if len(set(above)) > 1:
                 fits = np.isclose(values[named, None], [above.sum(), above.mean()], TOLERANCE, atol=0)
                 found[named] |= fits.any(1)
-    for row in np.flatnonzero(found):
+    for row in np.flatnonzero(found).tolist():
         log.info(f"{place(frame, row)} sums up the lines above it, and is unused.")
     return found
 
