@@ -1,7 +1,6 @@
 """Results as plain text."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recombine.runs.folder import PAGE
@@ -29,12 +28,13 @@ def print_study(study: "Study") -> None:
 
 
 def next_step(comparison: "Comparison") -> str:
-    from recombine.page.advice import model_to_use
+    from recombine.page.advice import final_folder, model_to_use
     from recombine.page.shown import ShownRun
 
     if not (best := comparison.ranked[0]).fair:
         return ""
-    sentence, block = model_to_use(ShownRun(best), len(comparison.variants) > 1, Path)
+    run = ShownRun(best)
+    sentence, block = model_to_use(run, len(comparison.variants) > 1, run.folder, final_folder(run.folder))
     return f"{sentence}\n  {block.command}"
 
 

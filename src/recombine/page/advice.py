@@ -2,8 +2,7 @@
 
 import shlex
 from collections import ChainMap
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +26,9 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     variant, folder, evidence = run.variant, path_from(here, run.folder), run.evidence
     data = [] if variant.setting("data") else ["DATA"]  # a run knows its own
     trained = variant.fair and (run.folder / CONFIG).exists()
+    final = folder if "refit" in run.metrics else path_from(here, final_folder(run.folder), "RUN-final")
     if trained:
-        yield from model_to_use(run, rivals, partial(path_from, here))
+        yield from model_to_use(run, rivals, folder, final)
     folds = [ShownRun(fold).evidence for fold in variant.folds.values()]
     by_fold = [fold["worst"] for fold in folds if fold.get("worst")]
     if worst := worst_first([line for each in by_fold for line in each["lines"]]):
@@ -49,10 +49,7 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     yield _command("plan", *data, "--run", folder, "--budget", BUDGET, "--out", "collect.csv")
     if trained and (goals := plan.get("goals")):
         yield f"To look for the highest {goals[0]} instead, among the combinations that have not been measured:"
-        final, chosen = (
-            folder if "refit" in run.metrics else _final(run, partial(path_from, here)),
-            ["--targets", goals[0]] * (len(evidence["targets"]) > 1),
-        )
+        chosen = ["--targets", goals[0]] * (len(evidence["targets"]) > 1)
         yield _command("plan", *data, "--run", final, *chosen, "--goal", "max", "--budget", BATCH)
     drawings = {
         name: ChainMap(own, *(fold.get("drawings", {}).get(name, {}) for fold in folds))
@@ -61,9 +58,9 @@ def advice(run: ShownRun, rivals: bool, here: Path) -> Iterator[Block]:
     yield from molecules_in([*worst, *lines], drawings, "The molecules in these tables.")
 
 
-def model_to_use(run: ShownRun, rivals: bool, spelt: Callable[[Path], Path]) -> tuple[str, Command]:
-    """The next step, and its command. `spelt` gives a folder as the command is to name it."""
-    variant, folder = run.variant, spelt(run.folder)
+def model_to_use(run: ShownRun, rivals: bool, folder: Path, final: Path) -> tuple[str, Command]:
+    """The next step, and its command. That calls the run `folder`, and its refit `final`."""
+    variant = run.variant
     trust = ["--trust-code"] * (":" in variant.setting("backbone"))
     take = f"{variant.label} has the best test score. " * rivals
     if refit := run.metrics.get("refit"):
@@ -73,14 +70,8 @@ def model_to_use(run: ShownRun, rivals: bool, spelt: Callable[[Path], Path]) -> 
         ), _command("predict", folder, "NEW_DATA", *trust)
     return (
         f"{take}The scored model has not seen the held-out rows. To train it for use, on every row:",
-        _command("train", "--config", folder / CONFIG, "--refit", *trust, "--out", _final(run, spelt)),
+        _command("train", "--config", folder / CONFIG, "--refit", *trust, "--out", final),
     )
-
-
-def _final(run: ShownRun, spelt: Callable[[Path], Path]) -> Path:
-    """Never the run's own name, not even where both are too far away to be spelt."""
-    final = spelt(final_folder(run.folder))
-    return Path(f"{final}-final") if final == spelt(run.folder) else final
 
 
 def final_folder(run: Path) -> Path:

@@ -43,10 +43,10 @@ def command_folder(page: Path) -> Path:
     return here if _are_near(here, folder) and folder.is_relative_to(here.parent) else folder
 
 
-def path_from(here: Path, run: Path) -> Path:
+def path_from(here: Path, run: Path, stand_in: str = "RUN") -> Path:
     """A way through the root would spell the whole path, so the reader fills that in."""
     run = run.resolve()
-    return Path(os.path.relpath(run, here) if _are_near(here, run) else "RUN")
+    return Path(os.path.relpath(run, here) if _are_near(here, run) else stand_in)
 
 
 def _are_near(first: Path, second: Path) -> bool:
