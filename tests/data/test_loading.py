@@ -96,6 +96,11 @@ SCREEN = pd.DataFrame(
     [
         ([("Total", 45, 481.8)], []),
         ([("SUM:", None, 482), ("Average", 3.75, 40.2)], []),
+        ([("Gesamt", None, 482), ("Mittelwert", None, 40.2)], []),
+        ([(None, 45, 481.8)], []),
+        ([("Average", 3.75, 40.2), ("合計", None, 481.8)], []),
+        ([("d", 2, 40.15), ("Somme", None, 521.95)], [12]),
+        ([("d", 2, 900.0)], [12]),  # only an outlier
         ([("Total", 2, 55.0)], [12]),  # a supplier of that name
         ([("d", 2, 40.15)], [12]),  # at the mean by chance
     ],
@@ -104,6 +109,11 @@ def test_a_last_line_that_sums_up_the_others_is_no_experiment(lines, used):
     table = pd.concat([SCREEN, pd.DataFrame(lines, columns=SCREEN.columns)], ignore_index=True)
     dataset, _ = load({"targets": "yield"}, table, prefetch=lambda source: None)
     assert np.flatnonzero(dataset.usable).tolist() == [*range(12), *used]
+
+
+def test_the_end_of_a_doubling_series_is_no_total():
+    table = pd.DataFrame({"base": list("abc") * 4, "dose": 2 ** np.arange(12), "yield": np.arange(12) * 7.3})
+    assert load({"targets": "yield"}, table, prefetch=lambda source: None)[0].usable.all()
 
 
 def test_a_campaign_plans_the_same_with_a_line_of_totals():

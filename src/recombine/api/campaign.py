@@ -15,7 +15,7 @@ from recombine.core.files import PathLike, write_text
 from recombine.core.settings import DataSettings
 from recombine.core.settings.base import as_list
 from recombine.core.settings.layers import read_toml
-from recombine.data.labels.where import rows_where
+from recombine.data.labels.used import used_rows
 from recombine.data.matrix import long_table
 from recombine.data.tables import as_table, read_table, write_table
 from recombine.data.tables.reading import NoRows
@@ -73,7 +73,7 @@ def plan_round(
         )
     tables = [_table(each, settings) for each in data]
     tables = [long_table(each, settings.matrix) for each in tables] if settings.matrix else tables
-    tables = [each[rows_where(each, settings.where or {})] if len(each) else each for each in tables]
+    tables = [each[used_rows(each, settings.where or {})] if len(each) else each for each in tables]
     offered = None if candidates is None else _table(candidates, settings.model_copy(update={"sheet": None}))
     if offered is not None and offered.empty:
         raise InputError("--candidates has no rows. List the experiments to choose from, or leave it out.")

@@ -28,7 +28,7 @@ from recombine.data.labels.parts import with_named_parts
 from recombine.data.labels.tags import with_tags
 from recombine.data.labels.targets import Labelled, class_target, is_number, kind_of, make_target
 from recombine.data.labels.tasks import synthetic_targets
-from recombine.data.labels.where import rows_where
+from recombine.data.labels.used import used_rows
 from recombine.data.matrix import read_matrix
 from recombine.data.roles.components import with_components
 from recombine.data.roles.guessing import (
@@ -71,7 +71,7 @@ def load(
         source = table_source(as_table(frame), None, asked.input, bare=bool(asked.inputs), root=asked.root)
     lists = {name: rejoined(source.frame, names) for name in _LISTS if (names := getattr(asked, name))}
     asked, by = asked.model_copy(update=lists), given.get("by")
-    chosen = rows_where(source.frame, asked.where or {})
+    chosen = used_rows(source.frame, asked.where or {})
     named = {*(asked.factors or []), *(asked.targets or []), *(asked.inputs or []), by or ""}
     source.frame = with_named_parts(source.frame, but=named)
     if not (source.store or "targets" in source.defaults or asked.targets or asked.task or asked.positive):

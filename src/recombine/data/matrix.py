@@ -9,9 +9,11 @@ import pandas as pd
 from recombine.core.errors import InputError, listed
 from recombine.core.kind import Source
 from recombine.core.settings import DataSettings
-from recombine.data.labels.totals import MARGIN
+from recombine.data.labels.totals import MARGIN, lines_of_totals
 from recombine.data.tables import as_table, read_table
 from recombine.data.tables.cells import distinct, number, origin_of, place
+
+SAMPLED_ROWS = 20  # in which a column of totals is sought
 
 
 def read_matrix(settings: DataSettings, frame: pd.DataFrame | None) -> tuple[Source, DataSettings]:
@@ -39,9 +41,12 @@ def long_table(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         row = int((codes == texts.index("")).argmax())
         raise InputError(f"{place(frame, row)} has no name in the first column, which --matrix needs.")
     cells = frame.iloc[:, 1:]
-    if margins := [name for name in (texts[codes[-1]], cells.columns[-1]) if MARGIN.fullmatch(name)]:
+    margins = [name for name in (texts[codes[-1]], cells.columns[-1]) if MARGIN.fullmatch(name)]
+    margins += [texts[codes[row]] for row in lines_of_totals(frame)]
+    margins += [cells.columns[column] for column in lines_of_totals(cells.head(SAMPLED_ROWS).T)]
+    if margins:
         raise InputError(
-            f"{origin} ends in {margins[0]!r}, which sums up the other cells. Delete it, or rename it."
+            f"{origin} ends in {margins[0]!r}, which sums up the other cells. Delete it, or move it if it is data."
         )
     rows, columns = np.divmod(np.arange(cells.size), cells.shape[1])
     titles = np.array([origin.repeats.get(title, title) for title in cells], object)

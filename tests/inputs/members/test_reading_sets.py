@@ -155,7 +155,15 @@ def test_a_two_way_table(tmp_path):
     assert rows.iloc[-1].tolist() == ["G2", "Pune", "5.5"]
 
 
-@pytest.mark.parametrize("text", [",Oslo,Lima,Mean\nG1,1,2,1.5\n", ",Oslo,Lima\nG1,1,2\nG2,3,4\nTotal,4,6\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",Oslo,Lima,Mean\nG1,1,2,1.5\n",
+        ",Oslo,Lima\nG1,1,2\nG2,3,4\nTotal,4,6\n",
+        ",a,b,c,d,e,Summe\nG1,5,6,5,6,5,27\nG2,1,2,3,4,5,15\n",
+        ",Oslo,Lima\nG1,5,1\nG2,6,2\nG3,5,3\nG4,6,4\nG5,5,5\nSumme,27,15\n",
+    ],
+)
 def test_a_margin_is_no_level(tmp_path, text):
     (tmp_path / "trial.csv").write_text(text)
     with pytest.raises(InputError, match="sums up the other cells"):

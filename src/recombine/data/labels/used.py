@@ -1,4 +1,4 @@
-"""`--where`: using only some of a table's rows."""
+"""Which of a table's rows are used: no line of totals, and those that `--where` asks for."""
 
 from collections.abc import Hashable
 
@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from recombine.core.errors import InputError, unknown
+from recombine.core.errors import InputError, log, unknown
 from recombine.data.labels.levels import level_keys
 from recombine.data.labels.totals import lines_of_totals
-from recombine.data.tables import find_column
+from recombine.data.tables import find_column, place
 from recombine.data.tables.cells import distinct
 
 
-def rows_where(frame: pd.DataFrame, where: dict[str, list[str]]) -> NDArray[np.bool_]:
+def used_rows(frame: pd.DataFrame, where: dict[str, list[str]]) -> NDArray[np.bool_]:
     """The rows of data that have, in each column, one of its values. No value at all stands for a blank."""
-    chosen = ~lines_of_totals(frame)
+    chosen = np.ones(len(frame), bool)
+    for row in lines_of_totals(frame):
+        log.info(f"{place(frame, row)} sums up the lines above it, and is unused.")
+        chosen[row] = False
     for name, values in where.items():
         codes, spellings = distinct(frame[find_column(frame, name)])
         # The flag is cut at its commas, which may also be part of a value.
