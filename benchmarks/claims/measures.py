@@ -18,9 +18,8 @@ def attributes(runs: pd.DataFrame) -> pd.DataFrame:
         for folder in runs["folder"]
     ]
     scores = pd.DataFrame({"score": runs["test_exact_match"], "seen": runs["valid_exact_match"]})
-    return (100 * scores.join(accuracies.rename(columns=lambda name: name.split("_", 2)[2]))).assign(
-        curve=curves
-    )
+    each = accuracies.rename(columns=lambda name: name.split("_", 2)[2])
+    return (100 * scores.join([_interval(runs, "exact_match"), each])).assign(curve=curves)
 
 
 def ladder(runs: pd.DataFrame) -> pd.DataFrame:
@@ -53,9 +52,8 @@ def regression(runs: pd.DataFrame) -> pd.DataFrame:
 def activity(runs: pd.DataFrame) -> pd.DataFrame:
     """ROC-AUC in percent: of the task, and the mean of the ten substructure probes."""
     probes = [_inspection(folder)["probing"]["mean"] for folder in runs["folder"]]
-    return 100 * pd.DataFrame(
-        {"score": runs["test_roc_auc"], "seen": runs["valid_roc_auc"], "probes": probes}
-    )
+    scores = pd.DataFrame({"score": runs["test_roc_auc"], "seen": runs["valid_roc_auc"], "probes": probes})
+    return 100 * scores.join(_interval(runs, "roc_auc"))
 
 
 def absolute_error(runs: pd.DataFrame) -> pd.DataFrame:
@@ -76,6 +74,12 @@ def made_up_molecules() -> pd.DataFrame:
     return table.assign(
         active=table["smiles"].str.contains("N").astype(int), gap=table["smiles"].str.len() / 100
     )
+
+
+def _interval(runs: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """The test's 95% interval, which is all the spread that a lone seed has."""
+    ends = [recombine.Run(folder).metrics["intervals"]["test"][measure] for folder in runs["folder"]]
+    return pd.DataFrame(ends, runs.index, ["score_low", "score_high"], float)
 
 
 def _validations(folder: str) -> list[dict]:

@@ -63,7 +63,8 @@ def claims_table(folder: Path) -> str:
 def _cells(claim: Claim, stored: Path) -> list[str]:
     if not stored.exists():
         return []
-    figures = pd.read_csv(stored).reindex(columns=["arm", "seed", claim.measure])
+    ends = [f"{claim.measure}_low", f"{claim.measure}_high"]
+    figures = pd.read_csv(stored).reindex(columns=["arm", "seed", claim.measure, *ends])
     paired = figures.pivot(index="seed", columns="arm", values=claim.measure)
     paired = paired.reindex(columns=[claim.arm, claim.than]).dropna()
     if paired.empty:
@@ -74,7 +75,11 @@ def _cells(claim: Claim, stored: Path) -> list[str]:
     said = verdict(gain, lower_is_better=(claim.experiment, claim.measure) in ERRORS)
     digits = 2 if paired.abs().max(axis=None) < 1 else 1
     spread = len(paired) > 1
-    ours = [f"{arm.mean():.{digits}f}" + f" ± {arm.std():.{digits}f}" * spread for _, arm in paired.items()]
+    ours = []
+    for arm, scores in paired.items():
+        low, high = figures.set_index(["arm", "seed"]).loc[(arm, scores.index[0]), ends]
+        lone = f" ({low:.{digits}f} to {high:.{digits}f})" if pd.notna(low) else ""
+        ours.append(f"{scores.mean():.{digits}f}" + (f" ± {scores.std():.{digits}f}" if spread else lone))
     return [
         claim.text,
         claim.published,

@@ -39,6 +39,13 @@ def test_a_verdict_follows_from_the_paired_difference(experiment, scores, ending
     assert row.endswith(ending)
 
 
+def test_a_lone_seed_has_its_tests_interval(tmp_path):
+    (tmp_path / "cars3d.csv").write_text(
+        "arm,seed,score,score_low,score_high\nmonolithic,0,20,19,21.5\nmonolithic,1,9,8,10\nain,0,30,28,31\n"
+    )
+    assert "| 30.0 (28.0 to 31.0); 20.0 (19.0 to 21.5) | 1 | +10.0 |" in claims_table(tmp_path)
+
+
 if __name__ == "__main__":
     before, _, rest = PAGE.read_text().partition(MARK)
     PAGE.write_text(before + MARK + claims_table(FIGURES) + "\n" + rest.partition("\n\n")[2])
