@@ -1,6 +1,7 @@
 """A stage's progress, and the time that it has left."""
 
 import logging
+import math
 from multiprocessing import parent_process
 from time import monotonic
 from typing import Self
@@ -26,6 +27,9 @@ class Bar:
             TimeRemainingColumn(),
             console=console,
             transient=True,
+            get_time=monotonic,
+            # Over the usual last 30 seconds, one long validation would pass for the pace of every step.
+            speed_estimate_period=math.inf,
             disable=not (console.is_terminal and log.isEnabledFor(logging.INFO) and parent_process() is None),
         )
         self.task = self.progress.add_task(title, total=total, completed=done)
