@@ -1,6 +1,7 @@
 """Our own DINOv2 against the library's."""
 
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -41,6 +42,15 @@ def test_it_gives_the_librarys_states(folder, size, bfloat16, tolerance):
         states = ours(pixels, output_hidden_states=True).hidden_states
     assert isinstance(ours, Dinov2)
     assert all((a - b).norm() < tolerance * b.norm() for a, b in zip(states, theirs, strict=True))
+
+
+def test_bfloat16_runs_on_a_processor_that_has_only_avx2():
+    code = (
+        "import torch; from recombine.models.packed import PackedLinear\n"
+        "with torch.autocast('cpu'): print(PackedLinear(2 * torch.eye(2), torch.ones(2))(torch.ones(1, 2)).tolist())"
+    )
+    older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=older, text=True) == "[[3.0, 3.0]]\n"
 
 
 def test_its_preprocessing_is_the_librarys(folder):

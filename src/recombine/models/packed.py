@@ -18,10 +18,10 @@ class PackedLinear(nn.Module):
         self.weight, self.bias, self.gelu = nn.Parameter(weight, False), nn.Parameter(bias, False), gelu
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_compiling() or x.requires_grad or not (x.is_cpu and _has_onednn()):
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
+        if torch.compiler.is_compiling() or x.requires_grad or not (x.is_cpu and _has_onednn(dtype)):
             y = functional.linear(x, self.weight, self.bias)
             return functional.gelu(y) if self.gelu else y
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
         packed = _PACKED.setdefault(self, {})
         if dtype not in packed:
             packed[dtype] = (
@@ -32,5 +32,12 @@ class PackedLinear(nn.Module):
         return torch.ops.mkldnn._linear_pointwise(x.to(dtype), *packed[dtype], *activation)
 
 
-def _has_onednn() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+def _has_onednn(dtype: torch.dtype) -> bool:
+    if not (
+        torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    ):
+        return False
+    # Most processors with only AVX2 have no kernel for bfloat16.
+    return dtype == torch.float32 or (
+        dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
