@@ -71,11 +71,10 @@ def commands(kind, folder, flags):
         folder / name for name in ("data.parquet", "split.csv", "run", "predicted.csv")
     )
     yield "split", data, *flags, "--out", split
-    targets = flags[:2] * (flags[0] == "--targets")
     yield "audit", data, "--split", split
-    yield "train", data, *targets, "--split", split, "--out", run
+    yield "train", data, "--split", split, "--out", run
     yield "predict", run, data, "--out", predicted
-    yield "score", data, *targets, "--split", split, "--predictions", predicted, "--out", folder / "scored"
+    yield "score", data, "--split", split, "--predictions", predicted, "--out", folder / "scored"
     yield "report", run, folder / "scored", "--out", folder / "both"
     if kind != "molecules":  # which have no combinations to plan
         goal = "cover" if kind in EMBEDDED else "max"

@@ -62,6 +62,29 @@ def test_a_split_passes_from_call_to_call_and_fits_only_its_table(frame, toy, tm
         recombine.audit(frame[::-1], split=split)
 
 
+@pytest.fixture
+def assays():
+    acid, base = np.indices((6, 6)).reshape(2, -1)
+    table = pd.DataFrame({"acid": [f"a{n}" for n in acid], "base": [f"b{n}" for n in base]})
+    return table.assign(**{"yield": 10 + 3.1 * acid + base, "purity": 90 - acid - 0.7 * base})
+
+
+@pytest.mark.parametrize(
+    ("at_split", "at_train", "expected"),
+    [("purity", None, "purity"), ("purity", "yield", "yield"), (None, None, "yield")],
+)
+def test_a_split_passes_on_its_targets(assays, tmp_path, at_split, at_train, expected):
+    split = recombine.split(assays, factors="acid,base", targets=at_split)
+    run = recombine.train(assays, split=split, targets=at_train, model="monolithic", steps=2, out=tmp_path)
+    assert run.settings["targets"] == [expected]
+
+
+def test_a_split_passes_on_a_target_that_is_one_of_its_factors(frame, toy, tmp_path):
+    split = recombine.split(frame, factors="colour,column", targets="colour")
+    run = recombine.train(frame, **toy | {"factors": None}, split=split, out=tmp_path)
+    assert run.settings["targets"] == ["colour"]
+
+
 def test_pictures_predict_alike_however_they_are_held(run, frame):
     paths = list(frame["image"][::50])
     pictures = [Image.open(path) for path in paths]

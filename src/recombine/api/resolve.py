@@ -23,7 +23,6 @@ from recombine.splits.default import default_rule
 from recombine.splits.storage import read_record
 
 Data: TypeAlias = PathLike | pd.DataFrame
-# What a stored split passes on: the meaning that its columns had when it was made.
 FROM_SPLIT = set(DataSettings.model_fields) - {"data", "targets", "image_size", "strict"}
 READING = {*DataSettings.model_fields, "split", "by"}
 
@@ -76,14 +75,22 @@ def open_data(
 ) -> tuple[Dataset, dict[str, Any]]:
     if frame is None and "data" not in given:
         raise InputError("Name the data: a built-in set such as sprites, or a path.")
+    return load(_from_split(given) | given, frame, guess, prefetch)
+
+
+def _from_split(given: dict[str, Any]) -> dict[str, Any]:
+    """What a stored split passes on: the meaning that its columns had when it was made."""
     made_with = read_record(Path(given["split"])).get("settings", {}) if "split" in given else {}
     inherited = {name: made_with[name] for name in made_with.keys() & FROM_SPLIT}
-    targets = as_list(given.get("targets", []))
-    if set(targets) - set(made_with.get("targets") or []):  # these two were another target's
+    ours, theirs = as_list(given.get("targets", [])), made_with.get("targets") or []
+    if set(ours) - set(theirs):  # these two were another target's
         inherited |= {"log_targets": None, "relation": None}
-    elif targets and (logged := inherited.get("log_targets")):
-        inherited["log_targets"] = [name for name in logged if name in targets] or [NO_LOG]
-    return load(inherited | given, frame, guess, prefetch)
+    elif ours and (logged := inherited.get("log_targets")):
+        inherited["log_targets"] = [name for name in logged if name in ours] or [NO_LOG]
+    # A split that was given no target records its factors in their place.
+    if set(theirs) != set(made_with.get("factors") or []) and not given.keys() & {"task", "positive"}:
+        inherited["targets"] = theirs or None
+    return inherited
 
 
 class Resolver:
