@@ -79,6 +79,16 @@ def test_a_split_passes_on_its_targets(assays, tmp_path, at_split, at_train, exp
     assert run.settings["targets"] == [expected]
 
 
+@pytest.mark.parametrize(
+    ("at_split", "expected"), [("sort,purity", ["sort", "purity"]), ("purity", ["sort"])]
+)
+def test_positive_replaces_a_splits_targets_only_by_naming_another(assays, tmp_path, at_split, expected):
+    assays["sort"] = ["oil", "solid", "solid", "oil"] * 9
+    split = recombine.split(assays, factors="acid,base", targets=at_split)
+    run = recombine.train(assays, split=split, positive="Sort=oil", model="monolithic", steps=2, out=tmp_path)
+    assert run.settings["targets"] == expected
+
+
 def test_a_split_passes_on_a_target_that_is_one_of_its_factors(frame, toy, tmp_path):
     split = recombine.split(frame, factors="colour,column", targets="colour")
     run = recombine.train(frame, **toy | {"factors": None}, split=split, out=tmp_path)

@@ -17,6 +17,7 @@ from recombine.data import load, require_targets
 from recombine.data.labels.measurements import NO_LOG
 from recombine.data.loading import Guess, Prefetch
 from recombine.data.sources import is_set_name
+from recombine.data.tables.cells import bare
 from recombine.estimators.recipes.base import recipe_of
 from recombine.runs.folder import ENVIRONMENT
 from recombine.splits.default import default_rule
@@ -87,8 +88,9 @@ def _from_split(given: dict[str, Any]) -> dict[str, Any]:
         inherited |= {"log_targets": None, "relation": None}
     elif ours and (logged := inherited.get("log_targets")):
         inherited["log_targets"] = [name for name in logged if name in ours] or [NO_LOG]
-    # A split that was given no target records its factors in their place.
-    if set(theirs) != set(made_with.get("factors") or []) and not given.keys() & {"task", "positive"}:
+    chosen = set(theirs) != set(made_with.get("factors") or [])  # given none, a split records its factors
+    replaced = "task" in given or {*map(bare, given.get("positive", {}))} - {*map(bare, theirs)}
+    if chosen and not replaced:
         inherited["targets"] = theirs or None
     return inherited
 
